@@ -14,7 +14,7 @@ SELECT
     replace(replace(h.title, '{subject}', coalesce(h.subject, '')), '{cause}', coalesce(h.cause, '')),
     replace(h.fix, '{subject}', coalesce(h.subject, '')),
     nullif(h.detail, quoted),
-    h.needs_finished
+    'rules', h.needs_finished
 FROM _hits h JOIN runs r USING (run_id) LEFT JOIN steps s USING (run_id, step)
 WHERE h.rowid IN (FROM worst)
 ORDER BY ALL;

@@ -6,7 +6,7 @@
 -- fix: Run `trace-eval diagnose` with a model, and turn what it finds into a rule or a check.
 -- reads: findings, scores
 WITH latest AS (
-    FROM scores WHERE passed IS NOT NULL
+    FROM scores WHERE passed IS NOT NULL AND source = 'user'
     QUALIFY row_number() OVER (PARTITION BY run_id, name ORDER BY scored_at DESC NULLS LAST, passed, comment) = 1
 )
 SELECT run_id, 4 AS severity, min(name) AS subject, excerpt(arg_min(comment, name)) AS evidence,

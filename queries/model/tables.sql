@@ -1,8 +1,8 @@
 -- The public tables, over the stored files. The macro _is_selected says whether the user asked for a run.
 -- A view is not bound until it is used, which spares a command the tables that it does not read.
--- reads: _decisions, _judged_contrasts, _judged_findings, _judged_scores, _judged_tool_effects, \
---     _judged_verdicts, _stored_errors, _stored_runs, _stored_steps, _stored_texts, _stored_traces, _stored_unread, \
---     _stored_usage
+-- reads: _decisions, _judged_contrasts, _judged_findings, _judged_reviews, _judged_scores, \
+--     _judged_tool_effects, _judged_verdicts, _stored_errors, _stored_runs, _stored_steps, _stored_texts, \
+--     _stored_traces, _stored_unread, _stored_usage
 CREATE OR REPLACE VIEW runs WITH (DEFER_BINDING) AS
 SELECT * FROM _stored_runs JOIN _judged_verdicts USING (run_id) WHERE _is_selected(run_id);
 CREATE OR REPLACE VIEW steps WITH (DEFER_BINDING) AS SELECT * FROM _stored_steps WHERE _is_selected(run_id);
@@ -18,8 +18,36 @@ SELECT * FROM _judged_contrasts WHERE _is_selected(run_id);
 CREATE OR REPLACE VIEW unread WITH (DEFER_BINDING) AS SELECT * FROM _stored_unread WHERE _is_selected(run_id);
 CREATE OR REPLACE VIEW tool_effects WITH (DEFER_BINDING) AS FROM _judged_tool_effects;
 
+-- A run's lot is a number from 0 to 1 that follows from its id alone. A random sample is the runs with the lowest lots.
+CREATE OR REPLACE MACRO lot_of(run_id) AS md5_number_lower('review ' || run_id) / 2**64;
+
+-- _reviewable: the runs that a model can read.
+CREATE OR REPLACE VIEW _reviewable WITH (DEFER_BINDING) AS FROM runs WHERE has_content AND finished;
+
+-- _review_cover: one row that says how far the reviews reach. Runs count as often as their weights.
+--   runs       the runs that a model can read
+--   unread     those that it has not read
+--   uncovered  about how many of those had no chance of being read, as they came later or got no answer. An unread run
+--              whose lot was drawn shows that, and stands for as many as a run of the sample does
+CREATE OR REPLACE VIEW _review_cover WITH (DEFER_BINDING) AS
+WITH sample AS (SELECT min(chance) AS lowest FROM _judged_reviews WHERE chosen = 'random' AND _is_selected(run_id))
+SELECT coalesce(sum(weight), 0) AS runs, coalesce(sum(weight) FILTER (p_failed IS NULL), 0) AS unread,
+    least(unread, sum(CASE WHEN p_failed IS NULL AND lot_of(run_id) < lowest THEN weight ELSE 0 END / lowest))
+        AS uncovered
+FROM _reviewable LEFT JOIN _judged_reviews USING (run_id), sample;
+
+-- A reviewed run stands for itself, and one that was drawn at random also for its share of the unread runs.
+CREATE OR REPLACE VIEW reviews WITH (DEFER_BINDING) AS
+WITH read AS (
+    SELECT v.*, r.weight AS own, CASE WHEN chosen = 'random' THEN r.weight * (1 / chance - 1) ELSE 0 END AS others
+    FROM _judged_reviews v JOIN runs r USING (run_id)
+)
+SELECT read.* EXCLUDE (own, others),
+    round(own + coalesce(others / nullif(sum(others) OVER (), 0), 0) * (unread - uncovered), 6) AS weight
+FROM read, _review_cover;
+
 -- problems: findings with one cause. Impact is the sum over affected runs of their severity's weight, raised by up to
--- half for the share of all spending that those runs had. A sampled run counts as often as its weight.
+-- half for the share of all spending that those runs had. A sampled or reviewed run counts as often as its weight.
 -- Muted and resolved problems come last.
 -- threshold: impact_1 = 0.1         the weight of a run whose worst finding has severity 1
 -- threshold: impact_2 = 4           of severity 2
@@ -29,13 +57,18 @@ CREATE OR REPLACE VIEW tool_effects WITH (DEFER_BINDING) AS FROM _judged_tool_ef
 -- threshold: spending_boost = 0.5   what a problem gains whose runs had all of the spending
 CREATE OR REPLACE VIEW problems WITH (DEFER_BINDING) AS
 WITH hits AS (
-    SELECT problem_id, run_id, min(rule) AS rule, min(category) AS category, min(title) AS title, min(fix) AS fix,
-        max(severity) AS severity, count(*) AS findings,
+    SELECT problem_id, run_id, max(rule) AS rule, min(category) AS category, min(title) AS title, min(fix) AS fix,
+        min(source) AS source, max(severity) AS severity, count(*) AS findings,
         arg_min_null((step, evidence, detail), (-severity, step, evidence)) AS worst
     FROM findings GROUP BY problem_id, run_id
 ),
+weighted AS (
+    SELECT hits.* EXCLUDE (run_id), runs.* REPLACE (
+        CASE WHEN rule = 'review' AND source = 'llm' THEN coalesce(v.weight, runs.weight) ELSE runs.weight END AS weight
+    ) FROM hits JOIN runs USING (run_id) LEFT JOIN reviews v USING (run_id)
+),
 grouped AS (
-    SELECT problem_id, min(title) AS title, min(rule) AS rule, min(category) AS category,
+    SELECT problem_id, min(title) AS title, max(rule) AS rule, mode(category ORDER BY category) AS category,
         CASE WHEN min(agent) = max(agent) THEN min(agent) END AS agent,
         CASE WHEN min(service) = max(service) THEN min(service) END AS service,
         max(severity) AS severity, count(*) AS runs,
@@ -49,8 +82,9 @@ grouped AS (
         min(decided_at) AS decided_at, min(note) AS note,
         sum(
             [$impact_1, $impact_2, $impact_3, $impact_4, $impact_5][severity] * runs.weight::DECIMAL(28, 6)
-        )::DOUBLE AS weight
-    FROM hits JOIN runs USING (run_id) LEFT JOIN _decisions USING (problem_id)
+        )::DOUBLE AS weight,
+        min(source) AS source
+    FROM weighted runs LEFT JOIN _decisions USING (problem_id)
     GROUP BY problem_id
 ),
 spending AS (SELECT nullif(sum(priced_usd::DECIMAL(28, 12))::DOUBLE, 0) AS usd FROM runs)

@@ -24,5 +24,12 @@ WHERE coalesce(started_at >= getvariable('since'), getvariable('since') IS NULL)
 
 -- scores: one row for each score. docs/tables.md describes the columns.
 CREATE TABLE scores (
-    run_id VARCHAR, name VARCHAR, value DOUBLE, comment VARCHAR, scored_at TIMESTAMP, label VARCHAR, passed BOOLEAN
+    run_id VARCHAR, name VARCHAR, value DOUBLE, comment VARCHAR, scored_at TIMESTAMP, label VARCHAR, passed BOOLEAN,
+    source VARCHAR, details VARCHAR
+);
+
+-- reviews: one row for each run that a model read. docs/tables.md describes the columns.
+CREATE TABLE reviews (
+    run_id VARCHAR, model VARCHAR, reviewed_at TIMESTAMP, p_failed DOUBLE, failed BOOLEAN, summary VARCHAR,
+    steps_read INTEGER, chosen VARCHAR, chance DOUBLE
 );

@@ -1,6 +1,7 @@
--- Fills scores, where there are any. A score may name a run, or any trace in a run.
+-- _evaluations: each score and each record of a review, with its run. It may name a run, or any trace in a run.
+-- Also fills scores, and sets each run's outcome.
 -- reads: scores, _profiles, _score_rows, _stored_runs, _stored_steps, _stored_traces
-INSERT INTO scores
+CREATE TABLE _evaluations AS
 WITH replies AS (
     SELECT response_id, list(DISTINCT run_id) AS run_ids FROM _stored_steps
     WHERE response_id IN (SELECT response_id FROM _score_rows) GROUP BY response_id
@@ -15,19 +16,24 @@ targets AS (
     WHERE t.trace_id IN (SELECT target FROM given)
     UNION SELECT run_id, run_id, transcript FROM _stored_runs WHERE run_id IN (SELECT target FROM given)
 )
-SELECT run_id, g.name, g.value, g.comment, make_timestamp(g.time_ns // 1000) AS scored_at, g.label, g.passed
+SELECT run_id, g.name, g.value, g.comment, g.time_ns, g.label, g.passed, g.source, g.details
 FROM given g JOIN targets t USING (target) SEMI JOIN _profiles USING (run_id)
 -- Where runs share an id, a transcript's own score stays with it, and any other goes to the run of that very name.
 WHERE CASE WHEN g.transcript IS NOT NULL THEN g.transcript = t.transcript
     ELSE run_id = target OR target NOT IN (SELECT run_id FROM _stored_runs) END;
 
--- The latest yes-or-no score of each name counts, and any no fails the run.
+INSERT INTO scores
+SELECT run_id, name, value, comment, make_timestamp(time_ns // 1000), label, passed, source, details
+FROM _evaluations WHERE source <> 'review';
+
+-- The latest yes-or-no score of each name counts, and any no fails the run. A judge's does not count, or else judging
+-- more runs would look like more failure.
 UPDATE _profiles SET outcome = scored.outcome
 FROM (
     SELECT run_id, CASE WHEN bool_and(passed) THEN 'passed' ELSE 'failed' END AS outcome
     FROM (
         SELECT run_id, first(passed ORDER BY scored_at DESC NULLS LAST, passed) AS passed
-        FROM scores WHERE passed IS NOT NULL GROUP BY run_id, name
+        FROM scores WHERE passed IS NOT NULL AND source = 'user' GROUP BY run_id, name
     )
     GROUP BY run_id
 ) scored

@@ -60,7 +60,6 @@ def _log(row: Row) -> RawLog:
 def _score(row: Row) -> RawLog:
     is_verdict = row["passed"] is not None and row["value"] == row["passed"]
     value = row["passed"] if is_verdict else row["value"]
-    event = score_event(
-        row["name"], value, row["time_ns"] or 0, label=row["label"], comment=row["comment"], run_id=row["target"]
-    )
+    about = {key: row[key] for key in ("label", "comment", "source", "details", "transcript")}
+    event = score_event(row["name"], value, row["time_ns"] or 0, run_id=row["target"], **about)
     return RawLog(None, None, event.name, event.time_ns, None, event.attributes)

@@ -26,7 +26,7 @@ from trace_eval.cache.entries import building, cache_section, is_cached, key_of
 from trace_eval.cache.eviction import prune
 
 QUIET_PERIOD = timedelta(minutes=10)
-JUDGED_TABLES = ("verdicts", "findings", "scores", "contrasts", "tool_effects")
+JUDGED_TABLES = ("verdicts", "findings", "scores", "reviews", "contrasts", "tool_effects")
 STORED_TABLES = ("runs", "steps", "usage", "errors", "texts", "traces", "unread")
 """These are the tables of each batch that users see."""
 _UNSETTLED = "unsettled"
@@ -74,9 +74,11 @@ def judge(batches: Sequence[Path], segments: Sequence[Path], selection: Selectio
         with alongside(connection, lambda side: save_tables(side, folder, "scores", "contrasts", "tool_effects")):
             connection.execute(query_text("model/population/risk"))
         with alongside(connection, lambda side: save_tables(side, folder, "verdicts")):
+            if scored and has_rows(connection, "_evaluations WHERE source = 'review'"):
+                connection.execute(query_text("model/population/reviews"))
             if has_rows(connection, "verdicts WHERE outcome = 'failed'"):
                 apply_rules(connection, [rule for rule in rules if rule.scope == "remainder"], errors)
-            save_tables(connection, folder, "findings")
+            save_tables(connection, folder, "findings", "reviews")
         save_errors(errors, folder)
         if has_rows(connection, "verdicts WHERE NOT finished"):
             (folder / _UNSETTLED).touch()

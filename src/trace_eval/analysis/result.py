@@ -193,6 +193,10 @@ class Analysis:
         return self.sql("FROM scores ORDER BY run_id, scored_at, name")
 
     @cached_property
+    def reviews(self) -> "pl.DataFrame":
+        return self.sql("FROM reviews ORDER BY run_id")
+
+    @cached_property
     def sessions(self) -> "pl.DataFrame":
         return self.sql("FROM sessions ORDER BY started_at, session_id")
 

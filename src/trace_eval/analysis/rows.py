@@ -112,6 +112,7 @@ class Finding(Struct, gc=False):
     title: str
     fix: str | None
     detail: str | None
+    source: str
 
 
 class Score(Struct, gc=False):
@@ -122,6 +123,8 @@ class Score(Struct, gc=False):
     scored_at: datetime | None
     label: str | None
     passed: bool | None
+    source: str
+    details: str | None
 
 
 class AgentError(Struct, gc=False):

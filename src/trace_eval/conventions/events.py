@@ -9,7 +9,7 @@ from trace_eval.base.json_text import parsed
 from trace_eval.base.words import entries
 from trace_eval.conventions.attributes import Fields, plan_for
 from trace_eval.conventions.rows import ScoreRow, SpanRow
-from trace_eval.spans.records import Attributes, Event
+from trace_eval.spans.records import SCORE_DETAILS, SCORE_SOURCE, TRANSCRIPT, Attributes, Event
 
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _CONTENT_FIELDS = ("input_messages", "output_messages", "system_prompt", "tools", "input", "output")
@@ -61,6 +61,10 @@ def score_row(trace_id: str | None, event: Event) -> ScoreRow | None:
         str(run_id or trace_id or ""), event.time_ns, *(attributes.get(f"gen_ai.evaluation.{key}") for key in keys)
     )
     score.response_id = str(response_id) if response_id and not run_id else None
+    if (source := attributes.get(SCORE_SOURCE)) in ("judge", "review"):
+        details, transcript = attributes.get(SCORE_DETAILS), attributes.get(TRANSCRIPT)
+        score.source, score.details = source, details if type(details) is str else None
+        score.transcript = transcript if type(transcript) is int else None
     return score
 
 

@@ -152,7 +152,7 @@ def _read_events(reading: Reading, rows: Rows) -> None:
     add_event_content(reading.fields, reading.span.events)
     for event in reading.span.events:
         if event.name == SCORE_EVENT and (score := score_row(reading.row.trace_id, event)):
-            score.transcript = reading.row.transcript
+            score.transcript = score.transcript or reading.row.transcript
             rows.scores.append(score)
 
 

@@ -160,6 +160,8 @@ class ScoreRow(Struct, gc=False):
     transcript: int | None = None
     response_id: str | None = None
     """This is the id of the model reply that was scored. It identifies the run if `target` does not."""
+    source: str = "user"
+    details: str | None = None
 
 
 class StatedRow(Struct, gc=False):

@@ -19,6 +19,7 @@ _ORDERS = {
     "findings": "ORDER BY run_id, step, rule",
     "problems": "",
     "scores": "ORDER BY run_id, scored_at, name",
+    "reviews": "ORDER BY run_id",
     "sessions": "ORDER BY started_at, session_id",
     "usage": "ORDER BY run_id, agent, model",
     "texts": "ORDER BY hash",

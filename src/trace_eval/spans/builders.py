@@ -9,7 +9,16 @@ from typing import Any
 
 from trace_eval.base.json_text import as_text, parsed
 from trace_eval.spans.messages import CallType, Ending, Message, ToolCall, ToolResult
-from trace_eval.spans.records import SCORE_EVENT, STATUS_ERROR, Attributes, Event, RawSpan
+from trace_eval.spans.records import (
+    SCORE_DETAILS,
+    SCORE_EVENT,
+    SCORE_SOURCE,
+    STATUS_ERROR,
+    TRANSCRIPT,
+    Attributes,
+    Event,
+    RawSpan,
+)
 
 # A call that was written as text has no part, since it is found in the text again.
 _CALL_PARTS = {CallType.FUNCTION: "tool_call", CallType.PROVIDER: "server_tool_call"}
@@ -111,10 +120,15 @@ def score_event(
     label: str | None = None,
     comment: str | None = None,
     run_id: str | None = None,
+    source: str = "user",
+    details: str | None = None,
+    transcript: int | None = None,
 ) -> Event:
     """Build a score event. With no `run_id`, it scores the run of the span that holds it."""
     score = {"name": name, "score.value": value, "score.label": label, "explanation": comment}
     attributes = {"trace_eval.run_id": run_id} | {f"gen_ai.evaluation.{key}": one for key, one in score.items()}
+    if source != "user":
+        attributes |= {SCORE_SOURCE: source, SCORE_DETAILS: details, TRANSCRIPT: transcript}
     return Event(SCORE_EVENT, time_ns, _known(attributes))
 
 

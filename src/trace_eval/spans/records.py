@@ -14,6 +14,10 @@ OTLP_KINDS = ("unspecified", "internal", "server", "client", "producer", "consum
 _KINDS = {spelling: name for code, name in enumerate(OTLP_KINDS) for spelling in (name, str(code))}
 
 SCORE_EVENT = "gen_ai.evaluation.result"
+SCORE_SOURCE = "trace_eval.score.source"
+"""This attribute of a score's event is `judge` or `review` where a model gave the score."""
+SCORE_DETAILS = "trace_eval.score.details"
+"""This attribute holds the rest of what the model said, as JSON."""
 STATED = "trace_eval.stated"
 """This attribute holds an export's figures for a span: `source`, tokens, `cost_usd`, or its trace's `duration_s`."""
 TRANSCRIPT = "trace_eval.transcript"

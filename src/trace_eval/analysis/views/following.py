@@ -21,7 +21,7 @@ from trace_eval.store.durable import Store
 
 T = TypeVar("T")
 
-_HELD_TABLES = ("runs", "findings", "problems", "traces", "scores", "errors", "contrasts", "texts")
+_HELD_TABLES = ("runs", "findings", "reviews", "problems", "traces", "scores", "errors", "contrasts", "texts")
 _FEW_RUNS = 5000
 _PATIENCE_S = 10
 _BRIEF_S = 0.2

@@ -10,12 +10,12 @@ from trace_eval.analysis.result import Analysis
 from trace_eval.analysis.views.timeline import resolve
 from trace_eval.base.errors import NoVerdictError, TraceEvalError
 from trace_eval.base.json_types import Json
+from trace_eval.base.wilson import wilson
 from trace_eval.gate.checks import Check, Target, load_checks, parse_checks
 from trace_eval.gate.checks.evaluation import Progress
 from trace_eval.gate.checks.outcomes import ROUNDING, Verdict
 from trace_eval.gate.checks.running import evaluate_with_model
 from trace_eval.gate.judge.labels import Labelled
-from trace_eval.gate.wilson import wilson
 from trace_eval.llm import DEFAULT_MAX_USD, HOW_TO_CONFIGURE, ModelConfig
 
 

@@ -5,8 +5,8 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from trace_eval.base.wilson import wilson
 from trace_eval.gate.checks.outcomes import share_verdict
-from trace_eval.gate.wilson import wilson
 from trace_eval.suite.attempts.trial import Trial
 from trace_eval.suite.plan import Job
 from trace_eval.suite.results.records import Attempt, ScenarioResult, SuiteSpending, SuiteTotals

@@ -13,7 +13,7 @@ from trace_eval.viewer.visit import NotReadyError, Page, Visit
 
 _SHOWN = QueryLimits(rows=200, result_mib=8)
 _EXPORTED = QueryLimits()
-_TABLES = ("runs", "steps", "findings", "problems", "scores", "sessions", "usage", "errors")
+_TABLES = ("runs", "steps", "findings", "problems", "scores", "reviews", "sessions", "usage", "errors")
 _EXAMPLES = {
     "Cost by agent": "SELECT agent, count(*) AS runs, sum(cost_usd) AS usd\nFROM runs GROUP BY ALL ORDER BY usd DESC",
     "Tool errors": "SELECT name, error, count(*) AS calls\nFROM steps WHERE failed GROUP BY ALL ORDER BY calls DESC",

@@ -5,7 +5,7 @@ import math
 _Z = 1.959964
 
 
-def wilson(count: float, of: int) -> list[float] | None:
+def wilson(count: float, of: float) -> list[float] | None:
     if not of:
         return None
     middle = (count + _Z**2 / 2) / (of + _Z**2)
