@@ -216,7 +216,7 @@ def test_the_command_with_a_key(cli, shop_file, monkeypatch):
 
         replies[0] = Reply("invalid key", status=401)
         down = cli("diagnose", shop_file)
-        assert (down.code, len(server.requests)) == (3, 4)
+        assert (down.code, len(server.requests)) == (3, 1)
         assert "HTTP 401" in " ".join(down.out.split())
 
         replies[0] = verdict()

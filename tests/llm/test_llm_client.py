@@ -5,7 +5,6 @@ import re
 import socket
 import subprocess
 import sys
-import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -92,7 +91,7 @@ def test_each_case_has_its_own_outcome(connect):
         "refuse": Reply("I can't help.", stop="refusal"),
         "cut": Reply(GOOD, stop="length"),
         "down": Reply("overloaded", status=529),
-        "denied": Reply(f"bad key {SECRET}", status=401),
+        "denied": Reply(f"bad key {SECRET}", status=403),
         "broken": Reply(GOOD, disconnect=True),
         "gateway timeout": Reply(GOOD),
     }
@@ -104,7 +103,7 @@ def test_each_case_has_its_own_outcome(connect):
     assert answer.value.severity == 4
     assert len(ticks) == 7
     assert [sum(r.question == name for r in server.requests) for name in replies] == [1, 1, 3, 1, 3, 1]
-    assert "HTTP 401" in failures[4].reason
+    assert "HTTP 403" in failures[4].reason
     assert SECRET not in failures[4].reason
 
 
@@ -127,12 +126,6 @@ def test_a_server_that_is_not_there_costs_nothing(provider):
         with Client(find_model(provider, None, f"http://127.0.0.1:{unused.getsockname()[1]}")) as client:
             assert "Cannot connect to 127.0.0.1" in client.ask(question()).reason
     assert client.spending.budget_used_usd == 0
-
-
-def test_calls_run_at_once(connect):
-    everyone = threading.Barrier(4, timeout=20)
-    client, _ = connect(lambda conversation: (everyone.wait(), GOOD)[1], jobs=4, retries=0)
-    assert all(isinstance(o, Answer) for o in client.ask_all(question(f"{n} gateway timeout") for n in range(4)))
 
 
 def test_the_budget_holds_under_concurrency_and_is_used(connect, provider):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trace_eval.base.errors import TraceEvalError
-from trace_eval.base.project import private_dir
+from trace_eval.base.project import private_dir, state_dir
 from trace_eval.base.whole_files import write_whole
 from trace_eval.cache.eviction import trim_paid
 from trace_eval.llm.config import ModelConfig
@@ -17,21 +17,25 @@ from trace_eval.mask import mask_text
 FOLDER = "llm-v1"
 
 
+def placeholder_key() -> bytes:
+    """Return the project's key for placeholders. It lies beside the replies that hold them."""
+    try:
+        key_file = private_dir("cache") / FOLDER / "placeholder.key"
+        if not key_file.exists():
+            key_file.parent.mkdir(mode=0o700, exist_ok=True)
+            write_whole(key_file, secrets.token_hex(32).encode(), private=True)
+        return key_file.read_bytes()
+    except OSError as error:
+        raise TraceEvalError(f"Cannot use the reply cache: {error}. TRACE_EVAL_DIR moves it.") from error
+
+
 class ReplyCache:
     """Stores replies as the model wrote them, with placeholders. Of a request, only its hash is stored."""
 
     def __init__(self, config: ModelConfig) -> None:
-        self._config = config
-        try:
-            self._folder = private_dir("cache") / FOLDER
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            key_file = self._folder / "placeholder.key"
-            if not key_file.exists():
-                write_whole(key_file, secrets.token_hex(32).encode(), private=True)
-            self.placeholder_key = key_file.read_bytes()
+        self._config, self._folder = config, state_dir() / "cache" / FOLDER
+        with suppress(OSError):
             trim_paid(self._folder.glob("*.txt"))
-        except OSError as error:
-            raise TraceEvalError(f"Cannot use the reply cache: {error}. TRACE_EVAL_DIR moves it.") from error
 
     def get(self, request: Request) -> str | None:
         try:

@@ -13,7 +13,7 @@ from trace_eval.base.json_types import Json
 from trace_eval.llm.api import Api, Enforcement
 from trace_eval.llm.budget import Budget
 from trace_eval.llm.config import ModelConfig
-from trace_eval.llm.messages import Completion, Failure, FailureKind, Request
+from trace_eval.llm.messages import Completion, Failure, FailureKind, NotSentError, Request
 from trace_eval.llm.pricing import ModelPrice
 from trace_eval.mask import mask_text
 
@@ -32,6 +32,7 @@ class _CallError:
     maybe_billed: bool = False
     format_refused: bool = False
     prompt_too_long: bool = False
+    affects_all: bool = False
     retry_after: float | None = None
 
 
@@ -41,30 +42,34 @@ class Caller:
         self._price = ModelPrice(config)
         self._enforcement = Enforcement.JSON if config.provider == "deepseek" else Enforcement.SCHEMA
         self._api = _open_api(config, timeout)
-        self._closed = threading.Event()
 
     def close(self) -> None:
-        self._closed.set()
         self._api.http.close()
 
-    def call(self, request: Request) -> Completion | Failure:
+    def call(self, request: Request, interrupted: threading.Event) -> Completion | Failure:
         retries = 0
         while True:
             enforcement = self._enforcement
-            outcome = self._attempt(self._api.body(request, enforcement), request.max_tokens)
+            outcome = self._attempt(self._api.body(request, enforcement), request.max_tokens, interrupted)
             if not isinstance(outcome, _CallError):
                 return outcome
             if outcome.format_refused and request.schema and enforcement:
                 self._enforcement = min(self._enforcement, Enforcement(enforcement - 1))
                 continue
-            if not outcome.passing or retries == self._retries or self._closed.is_set():
+            if not outcome.passing or retries == self._retries:
                 tries = f" Tried {retries + 1} times." if retries else ""
-                return Failure(FailureKind.PROVIDER_ERROR, outcome.reason + tries, None, outcome.prompt_too_long)
+                return Failure(
+                    FailureKind.PROVIDER_ERROR,
+                    outcome.reason + tries,
+                    None,
+                    outcome.prompt_too_long,
+                    outcome.affects_all,
+                )
             pause = FIRST_PAUSE_S * 2**retries * random.uniform(0.75, 1.25)
-            self._closed.wait(min(LONGEST_PAUSE_S, pause if outcome.retry_after is None else outcome.retry_after))
+            interrupted.wait(min(LONGEST_PAUSE_S, pause if outcome.retry_after is None else outcome.retry_after))
             retries += 1
 
-    def _attempt(self, body: Json, max_tokens: int) -> Completion | Failure | _CallError:
+    def _attempt(self, body: Json, max_tokens: int, interrupted: threading.Event) -> Completion | Failure | _CallError:
         # No tokenizer makes more than one token per byte.
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         most = self._price.most(size + _UNSEEN_TOKENS, max_tokens)
@@ -74,6 +79,8 @@ class Caller:
             return Failure(FailureKind.OVER_BUDGET, reason)
         untraced = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         try:
+            if interrupted.is_set():
+                raise NotSentError
             return self._send(body, most, max_tokens)
         finally:
             context.detach(untraced)
@@ -101,7 +108,7 @@ class Caller:
         if isinstance(response := getattr(error, "response", None), httpx2.Response):
             return self._http_error(response)
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-            return _CallError(f"Cannot connect to {config.host}: {self._safe(str(cause))}.", True)
+            return _CallError(f"Cannot connect to {config.host}: {self._safe(str(cause))}.", True, affects_all=True)
         if isinstance(cause, httpx2.TimeoutException):
             return _CallError(f"{config} timed out after {self._timeout:g} s.", True, maybe_billed=True)
         if isinstance(cause, httpx2.TransportError):
@@ -124,6 +131,7 @@ class Caller:
             maybe_billed=status == 504,
             format_refused=status in (400, 422, 500, 501) and bool(_ABOUT_THE_FORMAT.search(response.text)),
             prompt_too_long=bool(_ABOUT_THE_LENGTH.search(detail)),
+            affects_all=status in (401, 402, 404),
             retry_after=float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None,
         )
 

@@ -1,17 +1,18 @@
 """Asks a model for validated, structured answers, or for plain chat turns."""
 
-import re
+import json
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
+from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.llm.budget import Budget, Spending
-from trace_eval.llm.cache import ReplyCache
+from trace_eval.llm.cache import ReplyCache, placeholder_key
 from trace_eval.llm.config import ModelConfig
+from trace_eval.llm.fan_out import FanOut
 from trace_eval.llm.messages import (
     DEFAULT_MAX_TOKENS,
     Answer,
@@ -23,7 +24,10 @@ from trace_eval.llm.messages import (
     Shape,
     Tool,
 )
+from trace_eval.llm.pricing import ModelPrice
 from trace_eval.llm.privacy import Placeholders
+from trace_eval.llm.prompt_text import likely_tokens
+from trace_eval.llm.reading import hidden_request, value_of
 from trace_eval.spans.messages import Message
 
 if TYPE_CHECKING:
@@ -55,9 +59,10 @@ class Client:
         self._jobs, self._timeout, self._retries, self._use_cache = jobs, timeout or config.timeout, retries, cache
         self._budget = Budget(max_usd)
         self._cache = ReplyCache(config)
-        self._placeholders = Placeholders(self._cache.placeholder_key)
+        self._placeholders = Placeholders(placeholder_key())
         self._slots = threading.Semaphore(jobs)
         self._opening = threading.Lock()
+        self._closed = threading.Event()
         self._caller: Caller | None = None
         self._choose_model = choose_model
         self._others: dict[str, Client] = {}
@@ -67,6 +72,7 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         for client in (self, *self._others.values()):
+            client._closed.set()
             if client._caller:
                 client._caller.close()
 
@@ -86,42 +92,49 @@ class Client:
     def spending(self) -> Spending:
         return self._budget.spending
 
+    def expected_usd(
+        self, question: Question[Shape], reply_tokens: int, *, prefix_cached: bool, batch: bool = False
+    ) -> float | None:
+        """Estimate what asking costs, or return None if the price is unknown. `reply_tokens` includes thinking."""
+        from trace_eval.llm.schemas import strict_format
+
+        prefix = question.system + json.dumps(strict_format(question.schema))
+        price = self._batch_price if batch else self._price
+        tokens = likely_tokens(prefix), likely_tokens(question.prompt), reply_tokens
+        return price.expected(*tokens, prefix_cached=prefix_cached)
+
     def ask(self, question: Question[Shape]) -> Answer[Shape] | Failure:
         """Ask one question. If the reply breaks the schema or fails `validate`, ask once more and give the reason."""
-        asked = Request(question.system, [Message("user", question.prompt)], question.max_tokens, (), question.schema)
-        first = request = self._placeholders.hide_request(asked)
-        if self._use_cache and (kept := self._cache.get(first)):
-            value = self._read(question, kept)
-            if not isinstance(value, str):
-                self._budget.record_cache_hit()
-                return Answer(value, attempts=0)
-        for attempt in (1, 2):
-            turn = self._call(request)
-            if isinstance(turn, Failure):
-                return self._restored(turn)
-            value = self._read(question, turn.text)
-            if not isinstance(value, str):
-                if self._use_cache:
-                    self._cache.put(first, turn.text)
-                return Answer(value, attempt)
-            complaint = self._placeholders.hide(f"That reply cannot be used: {value}\nSend the whole reply, corrected.")
-            exchange = [Message("assistant", turn.text or "(nothing)"), Message("user", complaint)]
-            request = replace(first, messages=[*first.messages, *exchange])
-        return Failure(FailureKind.INVALID, f"The model's reply was unusable twice: {value}")
+        return self._ask(question, self._closed)
+
+    def ask_each(
+        self, questions: Iterable[Question[Shape]], on_outcome: Callable[[int, Answer[Shape] | Failure], object]
+    ) -> Failure | None:
+        """Ask in order, `jobs` at a time, and pass each outcome to `on_outcome` with its question's index.
+
+        The first call goes alone, so that the others find its prefix cached. No more questions are taken once one is
+        over budget or the server is plainly unusable, and that failure is returned. After Ctrl-C, the calls that have
+        started are still delivered. `questions` and `on_outcome` run in other threads, but only one at a time.
+        """
+        return FanOut(self._ask, questions, on_outcome, stop_over_budget=True).run(self._jobs)
 
     def ask_all(
         self, questions: Iterable[Question[Shape]], on_done: Callable[[], object] | None = None
     ) -> list[Answer[Shape] | Failure]:
         """Ask in parallel and return the outcomes in order. The first questions get the budget first."""
-        pool = ThreadPoolExecutor(self._jobs, thread_name_prefix="trace-eval-llm")
-        try:
-            futures = [pool.submit(self.ask, question) for question in questions]
-            for _ in as_completed(futures):
-                if on_done:
-                    on_done()
-            return [future.result() for future in futures]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        asked = list(questions)
+        outcomes: dict[int, Answer[Shape] | Failure] = {}
+
+        def keep(index: int, outcome: Answer[Shape] | Failure) -> None:
+            outcomes[index] = outcome
+            if on_done:
+                on_done()
+
+        # A later question may be cached or cheaper, so one that is over budget does not stop the rest.
+        if unusable := FanOut(self._ask, asked, keep, stop_over_budget=False).run(self._jobs):
+            for index, question in list(enumerate(asked))[len(outcomes) :]:
+                keep(index, self._cached(question, hidden_request(question, self._placeholders)) or unusable)
+        return [outcomes[index] for index in range(len(asked))]
 
     def chat(
         self,
@@ -132,34 +145,51 @@ class Client:
         max_tokens: int = DEFAULT_MAX_TOKENS,
     ) -> Completion | Failure:
         """Return the model's next turn. It is never cached, since callers ask again to take another sample."""
-        turn = self._call(self._placeholders.hide_request(Request(system, messages, max_tokens, tools)))
+        turn = self._call(self._placeholders.hide_request(Request(system, messages, max_tokens, tools)), self._closed)
         return self._restored(turn) if isinstance(turn, Failure) else self._placeholders.restore_turn(turn)
 
-    def _call(self, request: Request) -> Completion | Failure:
+    def _ask(self, question: Question[Shape], interrupted: threading.Event) -> Answer[Shape] | Failure:
+        first = request = hidden_request(question, self._placeholders)
+        if kept := self._cached(question, first):
+            return kept
+        for attempt in (1, 2):
+            turn = self._call(request, interrupted)
+            if isinstance(turn, Failure):
+                return self._restored(turn)
+            value = value_of(question, turn.text, self._placeholders)
+            if not isinstance(value, str):
+                if self._use_cache:
+                    self._cache.put(first, turn.text)
+                return Answer(value, attempt)
+            complaint = self._placeholders.hide(f"That reply cannot be used: {value}\nSend the whole reply, corrected.")
+            exchange = [Message("assistant", turn.text or "(nothing)"), Message("user", complaint)]
+            request = replace(first, messages=[*first.messages, *exchange])
+        return Failure(FailureKind.INVALID, f"The model's reply was unusable twice: {value}")
+
+    def _cached(self, question: Question[Shape], request: Request) -> Answer[Shape] | None:
+        if self._use_cache and (kept := self._cache.get(request)):
+            value = value_of(question, kept, self._placeholders)
+            if not isinstance(value, str):
+                self._budget.record_cache_hit()
+                return Answer(value, attempts=0)
+        return None
+
+    def _call(self, request: Request, interrupted: threading.Event) -> Completion | Failure:
         with self._opening:
             if not self._caller:  # importing an SDK takes seconds, which cached answers need not pay
                 from trace_eval.llm.caller import Caller
 
                 self._caller = Caller(self.config, self._budget, self._timeout, self._retries)
         with self._slots:
-            return self._caller.call(request)
+            return self._caller.call(request, interrupted)
 
     def _restored(self, failure: Failure) -> Failure:
         return replace(failure, turn=self._placeholders.restore_turn(failure.turn)) if failure.turn else failure
 
-    def _read(self, question: Question[Shape], reply: str) -> Shape | str:
-        """Parse and validate a reply. Return its value, or a string that says what is wrong with it."""
-        from pydantic import ValidationError
+    @cached_property
+    def _price(self) -> ModelPrice:
+        return ModelPrice(self.config)
 
-        # Where the server enforces nothing, models think aloud and wrap the object in prose or a code block.
-        text = re.sub(r"(?s)^\s*<think>.*?</think>", "", self._placeholders.restore(reply))
-        start, end = text.find("{"), text.rfind("}")
-        if not 0 <= start < end:
-            return "it holds no JSON object"
-        try:
-            value = question.schema.model_validate_json(text[start : end + 1])
-            return (question.validate and question.validate(value)) or value
-        except ValidationError as error:
-            return "; ".join(f"{'.'.join(map(str, e['loc'])) or 'reply'}: {e['msg']}" for e in error.errors()[:5])
-        except Exception as error:  # an invented step number or name can trip the check itself
-            return f"checking it raised {type(error).__name__}: {error}"
+    @cached_property
+    def _batch_price(self) -> ModelPrice:
+        return ModelPrice(self.config, batch=True)

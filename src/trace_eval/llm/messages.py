@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 Shape = TypeVar("Shape", bound="BaseModel")
 DEFAULT_MAX_TOKENS = 4096
+THINKING_TOKENS = 8192
+"""Providers count a model's thinking against the limit on its reply, so a request allows this much more."""
 
 
 @dataclass(frozen=True)
@@ -88,3 +90,9 @@ class Failure:
     """This holds what the model wrote, if it refused or was cut off."""
     prompt_too_long: bool = False
     """The provider said that the request does not fit the model's context."""
+    affects_all: bool = False
+    """The server cannot be reached, refuses the key or lacks the model, so other calls would fail in the same way."""
+
+
+class NotSentError(Exception):
+    """This is raised in place of a request that was still waiting when the user interrupted the command."""

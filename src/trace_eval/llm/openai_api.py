@@ -9,6 +9,7 @@ from trace_eval.base.json_types import Json
 from trace_eval.llm.api import Api, Enforcement
 from trace_eval.llm.config import ModelConfig
 from trace_eval.llm.messages import Completion, FailureKind, Request, Usage
+from trace_eval.llm.schemas import strict_format
 from trace_eval.spans.messages import Message, ToolCall, call_arguments
 
 _FAILED_STOPS = {"content_filter": FailureKind.REFUSED, "length": FailureKind.CUT_OFF}
@@ -42,9 +43,7 @@ class OpenAIApi(Api):
         if request.tools:
             body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
         if request.schema and enforcement is Enforcement.SCHEMA:
-            schema = dict(openai.pydantic_function_tool(request.schema)["function"]["parameters"])
-            definition = {"name": "reply", "strict": True, "schema": schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": definition}
+            body["response_format"] = {"type": "json_schema", "json_schema": strict_format(request.schema)}
         elif request.schema and enforcement is Enforcement.JSON:
             body["response_format"] = {"type": "json_object"}
         return body

@@ -6,22 +6,34 @@ from trace_eval.analysis.prices import HALF_HOUR_S, Rate, load_prices
 from trace_eval.llm.config import ModelConfig
 from trace_eval.llm.messages import Usage
 
+_BATCH_SHARE = 0.5
+# Providers cache no prefix that is shorter than this.
+_FEWEST_CACHED_TOKENS = 1024
 _FREE = Rate(0, 0, 0, 0, 0, 0, 0)
 _ASSUMED = _FREE._replace(input=15, output=75, cache_read=15, cache_write=15)
 """A hosted model with no known price counts against the budget at these rates, which are an expensive model's."""
 
 
 class ModelPrice:
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, *, batch: bool = False) -> None:
         self._config, self._prices = config, load_prices()
+        self._share = _BATCH_SHARE if batch else 1.0
 
     def cost(self, usage: Usage) -> float | None:
         """Return the cost in dollars, or None if the price is unknown."""
         rate = self._rate(usage.input_tokens)
-        return _at(rate, usage) if rate else None
+        return self._share * _at(rate, usage) if rate else None
 
     def charge(self, usage: Usage) -> float:
-        return _at(self._rate(usage.input_tokens) or _ASSUMED, usage)
+        return self._share * _at(self._rate(usage.input_tokens) or _ASSUMED, usage)
+
+    def expected(
+        self, prefix_tokens: int, other_tokens: int, output_tokens: int, *, prefix_cached: bool
+    ) -> float | None:
+        """Return the likely cost of a call that reads its prefix from the provider's cache, or else writes it there."""
+        kept = prefix_tokens if prefix_tokens >= _FEWEST_CACHED_TOKENS else 0
+        read, written = (kept, 0) if prefix_cached else (0, kept)
+        return self.cost(Usage(prefix_tokens + other_tokens, output_tokens, read, written))
 
     def most(self, input_tokens: int, output_tokens: int) -> float:
         """Return the most that a call can cost. Writing to the prompt cache can cost more than plain input."""

@@ -24,6 +24,11 @@ def estimate_tokens(text: str) -> int:
     return -(-len(_bytes(text)) // _BYTES_PER_TOKEN)
 
 
+def likely_tokens(text: str) -> int:
+    """Estimate tokens for a forecast of cost. `estimate_tokens` errs on the high side, so that text fits a limit."""
+    return round(len(_bytes(text)) / 3.5)
+
+
 def fit(text: str, max_tokens: int) -> str:
     """Shorten text to `max_tokens` by `estimate_tokens`, keeping its start and end and saying how much is left out."""
     if estimate_tokens(text) <= max_tokens:
