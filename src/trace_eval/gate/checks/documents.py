@@ -21,18 +21,18 @@ class Retrieved(NamedTuple):
     gap: str | None
 
 
-def retrieved(subject: Subject, tools: Sequence[str]) -> Retrieved:
+def retrieved(subject: Subject, tools: Sequence[str], *, with_tools: bool = False) -> Retrieved:
     """Returns the retrieved documents, and the reason why some may be missing.
 
     If `tools` are named, only their results count. Otherwise the first of these that exists is used: the agent's
-    `retrieved_context`, its retrieval steps, and the results of all its tools.
+    `retrieved_context`, its retrieval steps, and the results of all its tools. `with_tools` joins the last two.
     """
-    if not tools and subject.target and "retrieved_context" in subject.target.fields:
+    if not tools and subject.target and subject.reports_documents:
         return Retrieved(list(_documents(subject.target.fields["retrieved_context"])), None)
     steps = subject.results
     if tools:
         steps = [step for step in steps if step.name in tools]
-    else:
+    elif not with_tools:
         steps = [step for step in steps if step.kind == "retrieval"] or steps
     is_blind = any(step.output is None and not step.failed for step in steps)
     gap = (subject.gap if steps else subject.calls_gap) or ("what was retrieved is not recorded" if is_blind else None)
@@ -40,6 +40,10 @@ def retrieved(subject: Subject, tools: Sequence[str]) -> Retrieved:
         document for step in steps if step.output and not step.failed for document in _documents(parsed(step.output))
     ]
     return Retrieved(found, gap)
+
+
+def texts_in(result: str) -> list[str]:
+    return [document.text for document in _documents(parsed(result))]
 
 
 def _documents(data: Any) -> Iterator[RetrievedDocument]:

@@ -155,6 +155,7 @@ class Evaluator:
 
         for start in range(0, len(waiting), _JUDGED_AT_ONCE):
             batch = waiting[start : start + _JUDGED_AT_ONCE]
+            self._evidence.turns.hold(run_id for sheet, index in batch for run_id in sheet.subjects[index].run_ids)
             tried = [_attempt(sheet.check, [sheet.subjects[index]])[0] for sheet, index in batch]
             questions = [question for one in tried if isinstance(one, Pending) for question in one.questions]
             answers = iter(client.ask_all(questions, advance))

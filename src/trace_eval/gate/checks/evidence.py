@@ -11,10 +11,11 @@ import msgspec
 
 from trace_eval.analysis.database import query_text
 from trace_eval.analysis.isolation import culprits, raised_by, seeing_only
-from trace_eval.analysis.loaded_run import LoadedRun, load_runs, rows_by_run
+from trace_eval.analysis.loaded_run import rows_by_run
 from trace_eval.analysis.result import Analysis, single_statement
 from trace_eval.analysis.rows import Finding, Step
 from trace_eval.base.json_text import parsed
+from trace_eval.gate.judge.turns import Turns
 
 READS_FINDINGS = re.compile(r"(?i)\b(?:findings|problems|risk|contrasts|tool_effects)\b")
 """Finds the tables and columns that rules make, in a user's SQL."""
@@ -67,6 +68,7 @@ class Evidence:
     def __init__(self, analysis: Analysis | None) -> None:
         self.analysis = analysis
         self.rule_errors = analysis.rule_errors if analysis else []
+        self.turns = Turns(analysis)
         self._answers: dict[str, dict[str, Any]] = {}
 
     def rows(self, query: str, parameters: Any = None) -> list[tuple[Any, ...]]:
@@ -100,10 +102,6 @@ class Evidence:
         """Returns each run's tool and retrieval steps. Embedding calls are left out, as they retrieve nothing."""
         wanted = "kind = 'tool' OR kind = 'retrieval' AND model IS NULL"
         return rows_by_run(self.analysis, Step, wanted) if self.analysis else {}
-
-    @cached_property
-    def loaded_runs(self) -> dict[str, LoadedRun]:
-        return load_runs(self.analysis, self.runs) if self.analysis else {}
 
     @cached_property
     def texts(self) -> dict[str | None, str]:

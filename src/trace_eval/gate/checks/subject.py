@@ -117,6 +117,11 @@ class Subject:
         return bool(_PRINTED_NOTHING.fullmatch((self.whole_output or "").strip()))
 
     @property
+    def reports_documents(self) -> bool:
+        """This is true if a scenario's agent has returned what it retrieved."""
+        return bool(self.target and "retrieved_context" in self.target.fields)
+
+    @property
     def input(self) -> str | None:
         if self.target and self.target.input is not None:
             return self.target.input

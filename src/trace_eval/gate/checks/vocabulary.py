@@ -30,6 +30,7 @@ _MODULES = (
     "language",
     "custom",
     "judged",
+    "faithfulness",
 )
 
 for _module in _MODULES:

@@ -24,6 +24,10 @@ string if what decides it is that something is absent.
 - verdict: "pass" if the answer to the question is yes, "fail" if it is no, "unsure" if the record cannot settle it.
 
 {FENCE_NOTICE}"""
+_ONE_TURN = (
+    "The record is a turn of a longer chat. The question is about the last turn alone. The earlier turns and messages "
+    "show what it refers to and what was already done; a fault in them does not count against it."
+)
 _REPLY_TOKENS = 2048
 
 
@@ -43,7 +47,9 @@ class Criterion:
     examples: Sequence[Example] = ()
 
 
-def question_for(criterion: Criterion, record: RunText, expected: str | None) -> "Question[Any]":
+def question_for(
+    criterion: Criterion, record: RunText, expected: str | None, *, is_turn: bool = False
+) -> "Question[Any]":
     asked = [f"Question: {criterion.question}"]
     asked += [f"It passes when: {criterion.passes_if}"] if criterion.passes_if else []
     asked += [f"It fails when: {criterion.fails_if}"] if criterion.fails_if else []
@@ -53,6 +59,7 @@ def question_for(criterion: Criterion, record: RunText, expected: str | None) ->
         why = f"\nWhy: {example.critique}" if example.critique else ""
         verdict = "pass" if example.passes else "fail"
         asked.append(f"An example from another run, whose verdict is {verdict}:\n{fence('example', shown)}{why}")
+    asked += [_ONE_TURN] if is_turn else []
     asked += [f"The record:\n{record.text}", f"The question again: {criterion.question}"]
 
     def check_quote(ruling: Any) -> str | None:
