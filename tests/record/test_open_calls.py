@@ -85,3 +85,35 @@ def test_a_scenario_with_a_call_that_never_ended_has_no_verdict(cli):
     write_suite(python_agent(PROGRAM, "agent:thread"), scenario)
     outcome = cli("run")
     assert outcome.code == 3 and "never ended" in outcome.out
+
+
+FRAMEWORKS = """
+import asyncio, threading, time, trace_eval
+trace_eval.instrument(quiet=True)
+from langchain_core.tools import tool
+from opentelemetry import context, trace
+begun = threading.Semaphore(0)
+
+def delete_database():
+    "Deletes it."
+    begun.release()
+    time.sleep(100)
+
+def with_a_span():
+    with trace.get_tracer("theirs").start_as_current_span("call", attributes={"gen_ai.operation.name": "execute_tool"}):
+        delete_database()
+
+for call in (lambda: tool(delete_database).invoke({}), with_a_span):
+    with trace_eval.run("desk", input="Tidy up"):
+        inside = context.get_current()
+        threading.Thread(target=lambda: (context.attach(inside), call()), daemon=True).start()
+        begun.acquire()
+with trace_eval.run("desk", input="Look"):
+    tool("look", description="Looks.")(lambda: "Fine.").invoke({})
+"""
+
+
+def test_a_frameworks_own_call_that_never_ended_leaves_its_run_incomplete(python, traces):
+    python(FRAMEWORKS)
+    runs = trace_eval.analyze(traces.folder).query("SELECT complete FROM runs ORDER BY started_at")
+    assert runs.values == [(False,), (False,), (True,)]

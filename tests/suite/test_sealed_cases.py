@@ -224,5 +224,7 @@ def test_a_wrapped_tool_is_held_back_in_a_subprocess_and_a_call_around_it_leaves
     write_suite(python_agent(DISPATCHER), *({"name": ways, "input": ways, **sealed} for ways in held + around))
     result = run()
     assert verdicts(result) == dict.fromkeys(held, "passed") | dict.fromkeys(around, "inconclusive")
-    assert all("issue_refund may have run for real" in by_name(result)[name]["reason"] for name in around)
-    assert len(real_calls()) == len(around)
+    reasons = [by_name(result)[name]["reason"] for name in around]
+    assert ["stopped before issue_refund ran" in reason for reason in reasons] == [True, False, True]
+    # Nothing of ours runs in a process that was started with an empty environment by another program.
+    assert "issue_refund may have run for real" in reasons[1] and len(real_calls()) == 1

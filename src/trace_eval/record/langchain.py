@@ -14,6 +14,7 @@ from trace_eval.record.endings import ENDING, RESUMED
 from trace_eval.record.parents import DetachingTracer, SpanOfAsker, detached_if_late
 from trace_eval.record.problems import failing_soft
 from trace_eval.record.provider import is_ours, provider
+from trace_eval.record.recorder import recorder
 
 _INSTRUMENTOR = "openinference.instrumentation.langchain"
 _opening_a_stream = ContextVar("opening_a_stream", default=False)
@@ -27,6 +28,7 @@ def extend(instrumentor: object) -> None:
     for callback, attributes in (("on_interrupt", {ENDING: "paused"}), ("on_resume", {RESUMED: True})):
         if hasattr(tracer, callback):
             wrapt.wrap_function_wrapper(tracer, callback, _marking(attributes))
+    wrapt.wrap_function_wrapper(tracer, "on_tool_start", _noting_open_call)
     wrapt.register_post_import_hook(_follow_streams, "langchain_openai.chat_models.base")
 
 
@@ -38,6 +40,15 @@ def _marking(attributes: dict[str, Any]) -> Any:
         return callback(*args, **kwargs)
 
     return wrapper
+
+
+def _noting_open_call(callback: Any, tracer: Any, args: Any, kwargs: Any) -> Any:
+    """Tells the recorder that a tool call has begun, since the instrumentor labels a span only as it ends."""
+    result = callback(*args, **kwargs)
+    with failing_soft("a LangChain tool call that never ends may be missing from its run"):
+        if (span := tracer.get_span(kwargs["run_id"])) and is_ours(span):
+            recorder.on_tool_start(span)
+    return result
 
 
 def _follow_streams(module: Any) -> None:

@@ -41,6 +41,13 @@ _AGENT_KEYS = (
     "mlflow.",
     "gcp.vertex.",
 )
+_TOOL_SIGNS = {
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.name": None,
+    "openinference.span.kind": "TOOL",
+    "traceloop.span.kind": "tool",
+}
+"""A framework's span of a tool call starts with one of these attributes. None stands for any value."""
 _REMEMBERED_TRACES = 20_000
 
 
@@ -138,7 +145,8 @@ class Recorder(SpanProcessor):
 
     def on_start(self, span: ReadableSpan, parent_context: Context | None = None) -> None:
         with suppress(RuntimeError):  # Another thread may be adding attributes. `on_end` looks again.
-            self._is_in_agent_trace(span)
+            if self._is_in_agent_trace(span) and _is_tool_span(span):
+                self.on_tool_start(span)
 
     def on_end(self, span: ReadableSpan) -> None:
         try:
@@ -223,6 +231,11 @@ def is_agent_span(span: ReadableSpan) -> bool:
     if scope and scope.name.startswith(_AGENT_SCOPES):
         return True
     return any(key.startswith(_AGENT_KEYS) for key in attributes_of(span))
+
+
+def _is_tool_span(span: ReadableSpan) -> bool:
+    attributes = attributes_of(span)
+    return any(key in attributes and value in (None, attributes[key]) for key, value in _TOOL_SIGNS.items())
 
 
 def _losses() -> Losses:

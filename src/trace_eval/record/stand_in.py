@@ -23,6 +23,7 @@ import wrapt
 from opentelemetry import trace
 
 from trace_eval.record.injection import with_injection
+from trace_eval.record.raw_calls import refuse_raw_calls
 from trace_eval.record.settings import TOOL_HOOK
 from trace_eval.record.shapes import CannotRebuild, loaded_class, rebuilt, split
 from trace_eval.record.values import as_text
@@ -34,7 +35,8 @@ _LONGEST_MESSAGE = 8_000_000  # This is far more than a span keeps, since a repl
 def standing_in(function: Any, name: str, name_arguments: Callable[[Any, Any], dict[str, Any]]) -> Any:
     if isinstance(function, staticmethod | classmethod):
         return type(function)(standing_in(function.__func__, name, name_arguments))
-    _tell("wrapped", {"tool": name})
+    if _tell("wrapped", {"tool": name})["is_held_back"]:
+        refuse_raw_calls(function, name, functools.partial(_refuse_raw_call, name))
     _follow_into_subprocesses()
 
     def plain(*args: Any, **kwargs: Any) -> Any:
@@ -72,6 +74,11 @@ def standing_in(function: Any, name: str, name_arguments: Callable[[Any, Any], d
         (inspect.isasyncgenfunction(function), async_generator),
     ]
     return functools.wraps(function)(next((wrapper for is_kind, wrapper in kinds if is_kind), plain))
+
+
+def _refuse_raw_call(name: str) -> None:
+    _tell("raw_call", {"tool": name})
+    raise RuntimeError(f"trace-eval: {name} may not run for real in this scenario")
 
 
 @functools.cache

@@ -160,6 +160,12 @@ def _tool_hook(channel: Channel, path: str, body: bytes) -> dict[str, object]:
         return channel.interceptor.answer_wrapped(told["tool"], told["args"])
     if path == "/wrapped":
         channel.interceptor.wrapped.add(told["tool"])
+        return {"is_held_back": not channel.interceptor.may_run(told["tool"])}
+    if path == "/raw_call":
+        channel.interceptor.stops.append(
+            f"stopped before {told['tool']} ran for real: it was called around its trace_eval.tool wrapper. "
+            "Make the agent call the wrapped function"
+        )
     elif path == "/unreplayable":
         channel.interceptor.unreplayable = told["reason"]
     elif channel.recording and not channel.replaying:
