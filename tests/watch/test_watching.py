@@ -181,3 +181,14 @@ def test_a_server_keeps_its_events_over_a_kill_and_takes_spans_while_a_check_kil
         assert server.stop() == 0
     assert hook.events() == ["problem_new", "traffic_stopped"]
     assert hook.accepted[0]["link"].startswith(f"{server.url}/problems/")
+
+
+@pytest.mark.parametrize(
+    ("damaged", "events"), [("state.json", ["problem_new"]), ("state*.json", ["problem_new", "problem_new"])]
+)
+def test_a_damaged_state_is_told_and_no_run_goes_unwatched(watch, damaged, events):
+    assert watch.round(crashed("a", "ValueError: told already")) == ["problem_new"]
+    for path in Path("store/watch").glob(damaged):
+        path.write_bytes(b'{"began_s": \xff')
+    assert watch.round(crashed("b", start=5)) + watch.round() == ["watch_failed", *events]
+    assert [path.read_bytes() for path in Path("store/watch").glob("*damaged*")] == [b'{"began_s": \xff']

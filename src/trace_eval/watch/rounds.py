@@ -9,7 +9,7 @@ from trace_eval.store.durable import Store
 from trace_eval.watch.alerts import Alert, one_line
 from trace_eval.watch.options import WatchOptions
 from trace_eval.watch.poll import Poll, load_standards
-from trace_eval.watch.state import State, StateFile
+from trace_eval.watch.state import DamagedStateError, State, StateFile
 from trace_eval.watch.webhook import post
 
 _MOST_UNSENT = 1000
@@ -29,7 +29,12 @@ def look(store: Store, options: WatchOptions, started_s: float) -> list[str]:
     with file.turn() as is_ours:
         if not is_ours:
             return []
-        state, now_s = file.load(started_s), time.time()
+        try:
+            state = file.load(started_s)
+        except DamagedStateError:
+            state, event = file.recover()
+            return _keep(file, state, [event], options)
+        now_s = time.time()
         this = Poll(store, options, state, now_s)
         events = this.events(now_s - started_s)
         state.failed_looks = 0

@@ -1,5 +1,6 @@
 """Holds all that the watcher remembers. It is one file in the store, so an alert and its cause are saved together."""
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Literal
@@ -16,14 +17,14 @@ from trace_eval.watch.drift import Drift
 from trace_eval.watch.problems import Problems
 from trace_eval.watch.silence import Traffic
 
-_FILE = "state.json"
+_FILE, _COPY = "state.json", "state-copy.json"
 _LEARNED_S = 8 * 24 * 3600
 
 
 class State(Struct, kw_only=True):
     format: Literal[1] = 1
     began_s: float
-    """This runs that came before this time show what is usual, and raise no alert."""
+    """The runs that came before this time show what is usual, and raise no alert."""
     looked_s: float
     waiting: dict[str, Arrival] = {}
     memory: bytes = b""
@@ -36,6 +37,10 @@ class State(Struct, kw_only=True):
     failed_looks: int = 0
     outbox: list[Alert] = []
     retry_s: float = 0
+
+
+class DamagedStateError(TraceEvalError):
+    """A state file is damaged, or of another format."""
 
 
 class StateFile:
@@ -56,14 +61,31 @@ class StateFile:
 
     def load(self, began_s: float) -> State:
         try:
-            return msgspec.json.decode(self._folder.read([_FILE])[0], type=State)
+            return self._read(_FILE)
         except FileNotFoundError:
             return State(began_s=began_s, looked_s=began_s - _LEARNED_S)
-        except msgspec.DecodeError as error:
-            raise TraceEvalError(
-                f"{self._folder.location}/{_FILE} is damaged or of another format ({error}); delete it to start afresh"
-            ) from None
+
+    def recover(self) -> tuple[State, Alert]:
+        """Sets a damaged file aside, and returns the state to go on with and an alert that says so."""
+        now_s = time.time()
+        kept = f"state-damaged-{now_s:.0f}.json"
+        self._folder.write(kept, self._folder.read([_FILE])[0])
+        try:
+            state, outcome = self._read(_COPY), "Watching goes on from its copy, and nothing is lost."
+        except (FileNotFoundError, DamagedStateError):
+            # Nobody knows what was reported, so it is all reported again.
+            state = State(began_s=now_s - _LEARNED_S, looked_s=now_s - _LEARNED_S)
+            outcome = "It has no sound copy, so the past eight days are watched again, and events may repeat."
+        return state, Alert("watch_failed", "The watcher's state was damaged", f"{outcome} See watch/{kept}.", "/")
 
     def save(self, state: State) -> None:
-        self._folder.write(_FILE, msgspec.json.encode(state))
+        content = msgspec.json.encode(state)
+        self._folder.write(_COPY, content)
+        self._folder.write(_FILE, content)
         self._folder.remove_partial_files()
+
+    def _read(self, name: str) -> State:
+        try:
+            return msgspec.json.decode(self._folder.read([name])[0], type=State)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise DamagedStateError(f"{self._folder.location}/{name} is damaged ({error})") from None
