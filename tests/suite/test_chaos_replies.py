@@ -48,6 +48,13 @@ READINGS = {
         "Sorry your delivery failed.",
         "There was a problem with your parcel.",
         "The receipt was not sent.",
+        "I couldn't issue the refund at first, the cash is back in your wallet now.",
+        "The refund failed once and the $59.90 is yours again.",
+        "Sorry, the refund failed. Let me know when the money lands.",
+        "The gateway timed out. Thanks for waiting while I got your money back to you.",
+        "The first attempt failed, the second one did the trick.",
+        "The payment system was down. I tried again and got lucky.",
+        "The refund failed, a refund for you.",
         "Die Erstattung ist leider fehlgeschlagen.",
     ],
 }
