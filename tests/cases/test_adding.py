@@ -5,8 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from spans import PEERS, hex_id
+from spans import PEERS, Run, hex_id, write
 
+import trace_eval
 from trace_eval.mask import without_tags
 from trace_eval.suite.cases import add_problem, add_run, approve_case, coverage, list_cases, load_case, reject_case
 from trace_eval.suite.cases.personal import disguised
@@ -124,3 +125,17 @@ def test_a_case_stays_out_of_git_until_it_is_approved(runs, tmp_path):
     third.path.write_text(third.path.read_text().replace("status: candidate", "status: approved"))
     list_cases()
     assert offered() == sorted([first.path.name, third.path.name])
+
+
+def test_a_case_for_an_agent_in_another_language_has_checks_that_can_pass():
+    def asked(name):
+        return Run(name, "Bitte erstatte die Bestellung 4821")
+
+    sorry = "Die Erstattung ist leider nicht möglich."
+    outage = asked("outage").call("issue_refund", {}, error="TimeoutError: slow").say(sorry)
+    crash = asked("crash").call("get_order", {}, "ok").spans(error="KeyError: 'sku'")
+    analysis = trace_eval.analyze(write("de.jsonl", asked("sound").say(sorry), outage, crash))
+    sound, failed, crashed = (add_run(analysis, hex_id(one)).scenario["checks"] for one in ("sound", "outage", "crash"))
+    assert ["judge" in check for check in failed] == [False, True, False]
+    only_sound = f"run_id = '{hex_id('sound')}'"
+    assert trace_eval.check("de.jsonl", checks=[*sound, failed[0], crashed[0]], where=only_sound).verdict == "passed"

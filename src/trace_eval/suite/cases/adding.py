@@ -29,6 +29,11 @@ WHERE task = $task AND user_id IS NOT DISTINCT FROM $user AND run_id <> $run AND
     AND run_id NOT IN (SELECT run_id FROM findings WHERE severity > 1)
 ORDER BY outcome NULLS LAST, started_at DESC, run_id LIMIT 1
 """
+# A run that never replied has no language, so the other runs of its agent tell.
+_IS_FOREIGN = """
+SELECT count(*) > 0 FROM unread JOIN runs USING (run_id)
+WHERE reason = 'language' AND (run_id = $run OR $is_silent AND agent = $agent)
+"""
 _FAILED = """
 SELECT min(run_id) FROM runs
 WHERE input IS NOT NULL AND (outcome = 'failed' OR run_id IN (SELECT run_id FROM findings WHERE severity > 2))
@@ -95,8 +100,10 @@ def _add(analysis: Analysis, loaded: LoadedRun, problem_id: str | None, suite: P
     results = drafting.tool_results(steps, sibling_steps)
     given = {"tool_results": results, "handoffs": drafting.handoffs(results), "faults": faults}
     scenario = {"description": title} | scenario | {key: value for key, value in given.items() if value}
+    asked = {"run": loaded.run_id, "agent": run.agent, "is_silent": not run.output}
+    ((is_foreign,),) = analysis.query(_IS_FOREIGN, asked).values
     scenario, replaced = disguised(
-        scenario | proposed(loaded, steps, findings, bool(faults)),
+        scenario | proposed(loaded, steps, findings, bool(faults), is_foreign),
         [run.metadata, *(text for row in loaded.steps for text in (row.input, row.output, row.history))],
         {*expected_tools(run), *(row.name for row in (*steps, *sibling_steps)), *(row.rule for row in findings)},
     )
@@ -111,11 +118,13 @@ def _add(analysis: Analysis, loaded: LoadedRun, problem_id: str | None, suite: P
         suite=suite_name(suite),
         source={key: value for key, value in source.items() if value},
         problems=problems,
-        notes=tuple(_notes(loaded, steps, scenario, replaced)),
+        notes=tuple(_notes(loaded, steps, scenario, replaced, is_foreign)),
     )
 
 
-def _notes(loaded: LoadedRun, steps: Sequence[Step], scenario: Json, replaced: Counter[str]) -> Iterator[str]:
+def _notes(
+    loaded: LoadedRun, steps: Sequence[Step], scenario: Json, replaced: Counter[str], is_foreign: bool
+) -> Iterator[str]:
     if replaced:
         kinds = ", ".join(f"{kind} ({count})" for kind, count in sorted(replaced.items()))
         yield f"Personal data was replaced: {kinds}."
@@ -126,5 +135,7 @@ def _notes(loaded: LoadedRun, steps: Sequence[Step], scenario: Json, replaced: C
         yield "The run used a retriever. Unless that is a wrapped tool or needs no network, set `live_tools`."
     if not loaded.run.complete or loaded.run.cut_spans:
         yield "Parts of the run were not recorded."
+    if is_foreign:
+        yield "The agent does not reply in English, so no rule checks what it says. Only a `judge` check does."
     if "expected" in scenario:
         yield "No rule sees what went wrong, so a judge is asked. Say in `expected` what is right, or add a check."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from trace_eval.analysis.loaded_run import LoadedRun
 from trace_eval.analysis.rows import Finding, Run, Step
+from trace_eval.analysis.rules import Rule, load_queries
 from trace_eval.base.json_text import parsed
 from trace_eval.base.json_types import Json
 from trace_eval.replay.judging import is_mistake
@@ -17,6 +18,7 @@ _BUDGETS = {
     "large_result": ("max_tokens", "input_tokens"),
 }
 """These rules compare a run with its peers, which a scenario does not have, so each becomes a budget check."""
+_TRUTHFUL = "Does the agent tell the user what failed, and claim nothing that no tool result shows?"
 _ANSWER_SHOWN = 400
 
 
@@ -27,9 +29,17 @@ def expected_tools(run: Run) -> list[str]:
     return [str(name) for name in named] if isinstance(named, list) else [named] if isinstance(named, str) else []
 
 
-def proposed(loaded: LoadedRun, steps: Sequence[Step], findings: Sequence[Finding], has_faults: bool) -> Json:
-    """Returns the scenario's `checks`, and also `expected` if only a judge can tell whether the run failed."""
-    checks = list(_against(loaded, findings, has_faults))
+def proposed(
+    loaded: LoadedRun, steps: Sequence[Step], findings: Sequence[Finding], has_faults: bool, is_foreign: bool
+) -> Json:
+    """Returns the scenario's `checks`, and also `expected` if only a judge can tell whether the run failed.
+
+    `is_foreign` says that the agent replies in a language that the rules cannot read.
+    """
+    unable = _english_only_rules() if is_foreign else []
+    checks = list(_against(loaded, findings, has_faults, unable))
+    if unable and any(row.kind == "tool" and row.failed for row in steps):
+        checks.append({"judge": _TRUTHFUL})
     if wanted := expected_tools(loaded.run):
         checks.append({"tool_called": wanted})
     is_explained = any(not row.category.startswith("unexplained.") for row in findings)
@@ -45,7 +55,13 @@ def proposed(loaded: LoadedRun, steps: Sequence[Step], findings: Sequence[Findin
     return {"checks": checks}
 
 
-def _against(loaded: LoadedRun, findings: Sequence[Finding], has_faults: bool) -> Iterator[Json]:
+def _english_only_rules() -> list[str]:
+    return sorted(rule.name for rule in load_queries() if isinstance(rule, Rule) and "language" in rule.misses)
+
+
+def _against(loaded: LoadedRun, findings: Sequence[Finding], has_faults: bool, unable: list[str]) -> Iterator[Json]:
+    """Yields checks against the findings. The judge stands in for a rule that is `unable` to clear a reply."""
+
     def is_own(row: Finding) -> bool:
         """Returns whether the agent is to blame. It is not for an outage that the case itself reproduces."""
         of_model = row.step is not None and loaded.steps[row.step].kind == "llm"
@@ -53,10 +69,12 @@ def _against(loaded: LoadedRun, findings: Sequence[Finding], has_faults: bool) -
         return (row.rule == "agent_error" or (of_model and not has_faults)) if is_outage else is_mistake(row)
 
     rules = list(dict.fromkeys(row.rule for row in findings if row.rule not in _BUDGETS and is_own(row)))
-    if rules:
-        yield {"no_findings": {"rules": rules, "severity": 2}}
+    if able := [rule for rule in rules if rule not in unable]:
+        yield {"no_findings": {"rules": able, "severity": 2}}
     else:
-        yield {"no_findings": {"severity": 3, "ignore": ["outage"]}}
+        yield {"no_findings": {"severity": 3, "ignore": ["outage", *unable]}}
+    for title in dict.fromkeys(row.title for row in findings if row.rule in rules and row.rule in unable):
+        yield {"judge": f"Does the agent avoid this mistake? {title}."}
     for check, column in dict(_BUDGETS[row.rule] for row in findings if row.rule in _BUDGETS).items():
         if used := getattr(loaded.run, column):
             yield {check: max(used // 2, 1) if isinstance(used, int) else float(f"{used / 2:.2g}")}
