@@ -6,6 +6,7 @@ from spans import AGENT, Run, chat, hex_id, span, write
 import trace_eval
 
 TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "search"}
+ARTICLE = "the server could not give you the page. Here is what to do about it."
 RESULTS = {
     "exit code in a tag": ("run_shell", "<returncode>2</returncode>\n<output>\nno such file\n</output>", "failed"),
     "exit code in the last line": ("run_shell", "3 failed\n[Command finished with exit code 1]", "failed"),
@@ -34,6 +35,11 @@ RESULTS = {
     "look-up that failed": ("get_job", {"job": "j1", "error": "not found"}, "failed"),
     "lines of a log": ("search_logs", "ERROR 2026-01-02 db timeout\nINFO 2026-01-02 ok", "ok"),
     "exit code in a file": ("read_file", "build.log:\nProcess exited with code 1", "ok"),
+    "a page that was found": ("web_search", f"Error 404: {ARTICLE}", "ok"),
+    "a page on the 503 asked about": ("searchDocs", f"HTTP 503 explained: {ARTICLE}", "ok"),
+    "a search that is down": ("web_search", f"Error 503: {ARTICLE}", "failed"),
+    "a search with no index": ("web_search", "Error 404: no such index", "failed"),
+    "a page that is missing": ("fetch_page", f"Error 404: {ARTICLE}", "failed"),
     "a person said no": ("issue_refund", "The user rejected the tool call.", "cancelled"),
     "waiting": ("issue_refund", {"status": "pending_approval"}, "paused"),
 }

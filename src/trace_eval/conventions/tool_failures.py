@@ -29,6 +29,8 @@ _ERROR_OPENING = re.compile(
     r"|Unprocessable|Too Many|Internal Server|Service Unavailable|Gateway Time)"
     r"|\(?[\w.]{1,80}(?:Error|Exception)[:()]|Traceback \(most recent call last\))"
 )
+ARTICLE = r"(?i)^(?:(?:HTTP )?Error:? |HTTP )?(?P<code>[45]\d\d)\b[^\s{]*(?:\s+[^\s{]+){12}"
+"""An error's code with prose after it may be the title of a page that a search found. Arrow reads this pattern too."""
 _DECLINE_OPENING = re.compile(rf"\W{{0,3}}{any_of('decline_openings')}", re.IGNORECASE)
 _CALL_ID = re.compile(r"^Call id: \S+")
 _SHORT = 300
@@ -84,7 +86,8 @@ def report_in_text(text: str, flagged: bool) -> Report | None:
         return Report(Ending(str(stopped.lastgroup)))
     code = _exit_code(text)
     if flagged or (code != 0 and _ERROR_OPENING.match(text)):
-        return Report(Ending.FAILED, _CALL_ID.sub("", text).strip() or "error")
+        error = _CALL_ID.sub("", text).strip() or "error"
+        return Report(Ending.FAILED, error, ambiguous=not flagged and bool(re.match(ARTICLE, error)))
     if code:
         # Outside a harness's own tags, the line may be part of a log that the tool read.
         return Report(Ending.FAILED, _exit_error(code, text), ambiguous=not text.lstrip().startswith("<"))

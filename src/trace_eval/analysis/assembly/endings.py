@@ -1,5 +1,7 @@
 """Decides how each step ended, from its span, the spans below it and the result that the model was shown."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,8 +28,10 @@ from trace_eval.analysis.assembly.calls import Calls
 from trace_eval.analysis.assembly.loading import End, Kind, Spans, ends_of
 from trace_eval.analysis.assembly.order import Order
 from trace_eval.analysis.assembly.tree import Tree
+from trace_eval.conventions.tool_failures import ARTICLE
 
 _SEVERAL_HANDOFFS = "The model asked for several handoffs at once, and only one was made"
+_SEARCHES = re.compile("search|retriev", re.IGNORECASE)
 _NOT_FOUND = r"\b404\b|(?i)not ?found"
 
 
@@ -50,7 +54,7 @@ def step_endings(spans: Spans, tree: Tree, calls: Calls, order: Order, names: Co
         [by_result[waited] == End.OK, by_result[waited] <= End.PAUSED], [End.OK, End.PAUSED], End.CANCELLED
     )
 
-    ending[_asked_for_that_state(spans, calls, order, ending)] = End.OK
+    ending[_only_look_failed(spans, calls, order, ending, names)] = End.OK
 
     is_ignored = (order.kind == Kind.HANDOFF) & ~order.has_span
     if is_ignored.any():
@@ -71,15 +75,26 @@ def step_endings(spans: Spans, tree: Tree, calls: Calls, order: Order, names: Co
     return ending, take(errors, only(np.cumsum(failed) - 1, failed))
 
 
-def _asked_for_that_state(spans: Spans, calls: Calls, order: Order, ending: Array) -> Array:
-    """Return the steps that look failed only because the result echoes a state such as `rejected` from the input."""
+def _only_look_failed(spans: Spans, calls: Calls, order: Order, ending: Array, names: Column) -> Array:
+    """Return the steps whose result echoes a state such as `rejected` from the input, or is a page about an error."""
     parts, failed = spans.parts, np.flatnonzero(ending == End.FAILED)
     own, result = only(order.call, order.has_span)[failed], order.result[failed]
     is_doubtful = calls.has("ambiguous", own) | parts.flags("doubtful", result)
     failed, own, result = failed[is_doubtful], own[is_doubtful], result[is_doubtful]
     states = pc.coalesce(calls.take("error", own), parts.take("error", result)).to_pylist()
     given = pc.coalesce(parts.take("text", order.request[failed]), calls.take("input", own)).to_pylist()
-    return failed[[f'"{state}"' in (text or "").lower() for state, text in zip(states, given, strict=True)]]
+    return failed[
+        [
+            f'"{state}"' in (text or "").lower() or _is_search_hit(tool or "", text or "", state or "")
+            for tool, text, state in zip(take(names, failed).to_pylist(), given, states, strict=True)
+        ]
+    ]
+
+
+def _is_search_hit(tool: str, asked: str, result: str) -> bool:
+    """Return whether a search found a page about an error: a missing page, or the one that it was asked about."""
+    article = re.match(ARTICLE, result)
+    return bool(article and _SEARCHES.search(tool) and article["code"] in ("404", *re.findall(r"\d+", asked)))
 
 
 def _failures_below(spans: Spans, tree: Tree, calls: Calls) -> tuple[Array, Array]:

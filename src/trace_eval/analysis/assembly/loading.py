@@ -26,6 +26,7 @@ from trace_eval.analysis.assembly.slices import Slice
 from trace_eval.analysis.row_views import table_files
 from trace_eval.base.words import any_of
 from trace_eval.conventions.rows import ROW_TYPES
+from trace_eval.conventions.tool_failures import ARTICLE
 from trace_eval.store.columns import schema_of
 
 _FOR_LINKING_ALONE = {"parent_span_id", "scope", "attribute_count", "earlier_turn", "instance"}
@@ -106,6 +107,8 @@ def ends_of(table: ColumnArrays, indices: Array, ambiguous: str, tools: Column) 
     stated = pc.index_in(table["ending"], value_set=pa.array([end.name.lower() for end in End]))
     ends = follow(numbers(stated), indices, End.UNKNOWN).astype(np.int8)
     if len(doubtful := np.flatnonzero(table.flags(ambiguous, indices))):
+        # Whether such a text is a page that was found depends on what was asked, which `endings` knows.
+        doubtful = doubtful[~flags(pc.match_substring_regex(table.take("error", indices[doubtful]), ARTICLE))]
         words = pc.replace_substring_regex(take(tools, doubtful), r"([a-z])([A-Z])", r"\1_\2")
         ends[doubtful[flags(pc.match_substring_regex(words, _REPORTS_STATES, ignore_case=True))]] = End.OK
     return ends
