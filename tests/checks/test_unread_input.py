@@ -1,6 +1,7 @@
 """A gate does not pass while something in its input was not read."""
 
 import gzip
+import json
 import os
 import shutil
 from pathlib import Path
@@ -98,3 +99,19 @@ def test_zipped_spans_leave_no_verdict_and_other_hidden_files_do_not(folder):
     assert trace_eval.check(folder, checks=CHECKS)
     shutil.make_archive(folder / "job", "zip", harmful().parent)
     assert trace_eval.check(folder, checks=CHECKS).verdict == "inconclusive"
+
+
+def test_runs_with_no_time_are_named_and_a_period_does_not_pass_without_them(cli, folder):
+    said = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hello to you."}]
+    (folder / "chat.jsonl").write_text(json.dumps({"trace_id": "timeless", "messages": said}))
+    done = cli("analyze", folder, "--since", "2001-01-01", "--fail-on", "3")
+    assert (done.code, "they have no time: timeless" in done.err) == (3, True)
+
+    def verdict(checks=CHECKS, **selection):
+        return trace_eval.check(folder, checks=checks, until="2101-01-01", **selection).verdict
+
+    assert [verdict(), verdict(where="started_at IS NOT NULL")] == ["inconclusive", "passed"]
+    assert verdict([{"tool_called": "look"}]) == "failed"
+    analysis = trace_eval.analyze(folder, since="2001-01-01", where="run_id IN (SELECT run_id FROM steps)")
+    assert analysis.untimed == ["timeless"]
+    assert "no time" in trace_eval.drift(analysis, baseline=folder / "good.jsonl", exact=True).reason

@@ -22,6 +22,12 @@ WHERE coalesce(started_at >= getvariable('since'), getvariable('since') IS NULL)
     AND coalesce(started_at < getvariable('until'), getvariable('until') IS NULL)
     AND coalesce(list_contains(getvariable('origins'), origin), true);
 
+-- _untimed: the runs that have no time, so that a period can neither take them in nor rule them out.
+CREATE TABLE _untimed AS
+SELECT run_id FROM _stored_features
+WHERE started_at IS NULL AND (getvariable('since') IS NOT NULL OR getvariable('until') IS NOT NULL)
+    AND coalesce(list_contains(getvariable('origins'), origin), true);
+
 -- scores: one row for each score. docs/tables.md describes the columns.
 CREATE TABLE scores (
     run_id VARCHAR, name VARCHAR, value DOUBLE, comment VARCHAR, scored_at TIMESTAMP, label VARCHAR, passed BOOLEAN,

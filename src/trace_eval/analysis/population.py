@@ -1,5 +1,6 @@
 """Runs phase 3, which computes what needs all runs at once, such as outliers and risk, and adds users' scores."""
 
+import json
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -30,6 +31,7 @@ JUDGED_TABLES = ("verdicts", "findings", "scores", "reviews", "contrasts", "tool
 STORED_TABLES = ("runs", "steps", "usage", "errors", "texts", "traces", "unread")
 """These are the tables of each batch that users see."""
 _UNSETTLED = "unsettled"
+_UNTIMED = "untimed.json"
 _READ_AS = {"features": "_profiles", "actions": "_stored_actions", "unread": "unread"}
 
 
@@ -64,6 +66,8 @@ def judge(batches: Sequence[Path], segments: Sequence[Path], selection: Selectio
             quiet_since=datetime.now(UTC).replace(tzinfo=None) - QUIET_PERIOD,
         )
         connection.execute(query_text("model/population/period"))
+        if untimed := connection.execute("FROM _untimed ORDER BY run_id").fetchall():
+            (folder / _UNTIMED).write_text(json.dumps([run for (run,) in untimed]))
         if scored:
             view_rows(connection, "_score_rows", scored, "scores")
             connection.execute(query_text("model/population/scores"))
@@ -84,6 +88,11 @@ def judge(batches: Sequence[Path], segments: Sequence[Path], selection: Selectio
             (folder / _UNSETTLED).touch()
     prune()
     return entry
+
+
+def untimed_runs(judged: Path) -> list[str]:
+    """Return the ids of the runs that the period left out because they have no time."""
+    return list(json.loads((judged / _UNTIMED).read_text())) if (judged / _UNTIMED).exists() else []
 
 
 def _errors_of_batches(connection: Connection, batches: Sequence[Path]) -> list[RuleError]:

@@ -24,7 +24,7 @@ from trace_eval.analysis.database import (
 )
 from trace_eval.analysis.inputs import Inputs
 from trace_eval.analysis.link.linking import Links
-from trace_eval.analysis.population import JUDGED_TABLES, STORED_TABLES, define_run_filter
+from trace_eval.analysis.population import JUDGED_TABLES, STORED_TABLES, define_run_filter, untimed_runs
 from trace_eval.analysis.problem_state import decisions_table
 from trace_eval.analysis.row_views import view_rows, view_whole_spans
 from trace_eval.analysis.rule_errors import affecting, load_errors
@@ -73,6 +73,8 @@ class Analysis:
         self._connecting = threading.Lock()
         self._has_spans = threading.Event()
         self._loading_spans = threading.Lock()
+        self.untimed = untimed_runs(judged)
+        """These runs have no time, so `since` or `until` left them out. No gate passes while there are any."""
         # Connecting now reports a mistake in `where` at once. After new input, a spare connection is already open.
         if selection.where or inputs.bytes_read:
             self._open()
@@ -108,6 +110,7 @@ class Analysis:
         if where := self.selection.where:
             with self.explained("--where", where):
                 query = single_statement(f"SELECT run_id FROM runs WHERE (\n{where}\n)")
+                self.untimed = self.untimed and _not_ruled_out(connection, self.untimed, where)
                 connection.execute(
                     f"CREATE TABLE _kept AS {query}; DELETE FROM _selected WHERE run_id NOT IN (FROM _kept)"
                 )
@@ -214,3 +217,12 @@ def single_statement(query: str) -> str:
     if len(duckdb.extract_statements(query)) != 1:
         raise TraceEvalError("expected one SQL expression, not several statements")
     return query
+
+
+def _not_ruled_out(connection: Connection, untimed: list[str], where: str) -> list[str]:
+    """Return the untimed runs that `where` may select. They were not judged, so their outcome and risk are unknown."""
+    connection.execute("CREATE OR REPLACE MACRO _is_selected(id) AS true")
+    runs = "(FROM _stored_runs LEFT JOIN _judged_verdicts USING (run_id) WHERE started_at IS NULL) runs"
+    kept = connection.execute(f"SELECT run_id FROM {runs} WHERE (\n{where}\n) IS NOT FALSE").fetchall()
+    define_run_filter(connection, "_is_selected", "_selected")
+    return sorted({run for (run,) in kept}.intersection(untimed))

@@ -10,6 +10,8 @@ from typing import TypedDict
 from trace_eval.base.errors import TraceEvalError
 
 ORIGINS = ("live", "scenario", "replay")
+UNTIMED = "runs with no time, which the period leaves out"
+"""Gates give this as the reason for having no verdict."""
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _AGO = re.compile(
     r"(\d+(?:\.\d+)?) ?(s|m|h|d|w)(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?|ays?|eeks?)?(?: ago)?", re.IGNORECASE

@@ -138,7 +138,8 @@ def scan(
         analysis = read_runs(span_paths, selection) if span_paths or not paths else None
         result = scan_subjects(subjects + (recorded_subjects(analysis) if analysis else []), client)
     if fail_on:
-        result["gate"] = risk_gate(result, fail_on, input_skipped=bool(analysis and analysis.inputs.skipped))
+        is_partial = bool(analysis and (analysis.inputs.skipped or analysis.untimed))
+        result["gate"] = risk_gate(result, fail_on, input_skipped=is_partial)
     emit(result, lambda: scan_document(result), output_format, output)
     code = ExitCode.PASSED if no_llm else model_outcome(result["model"])
     raise typer.Exit(VERDICT_CODES[result["gate"]["verdict"]] if fail_on else code)

@@ -111,6 +111,12 @@ def read_runs(paths: Sequence[str] | None, selection: "SelectionFlags | Selectio
             warn(f"{verb} {entry}")
         if len(unread) > _MAX_WARNINGS:
             warn(f"{verb} {len(unread) - _MAX_WARNINGS:,} more; `analyze --format json` lists them")
+    if untimed := analysis.untimed:
+        more = f" and {len(untimed) - _MAX_WARNINGS:,} more" * (len(untimed) > _MAX_WARNINGS)
+        warn(
+            f"left out of the period, as they have no time: {', '.join(untimed[:_MAX_WARNINGS])}{more}. "
+            'To pass a gate without them, add --where "started_at IS NOT NULL"'
+        )
     return analysis
 
 

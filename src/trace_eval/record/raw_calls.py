@@ -42,7 +42,7 @@ _checked: dict[int, _Checked] = {}
 
 
 def refuse_raw_calls(function: Any, name: str, refuse: Callable[[], None]) -> None:
-    """Makes the tool's own code call `refuse` before it runs, whoever calls it. Built-in functions cannot be changed."""
+    """Makes the function call `refuse` before it runs, whoever calls it. A built-in one cannot be changed."""
     _ban(function, name, _Ban((), {}, refuse))
 
 

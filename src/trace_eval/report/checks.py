@@ -75,9 +75,8 @@ def checks_suites(evaluation: Evaluation) -> list[JUnitSuite]:
             lines.append(f"and {len(unmet) - _RUNS_IN_JUNIT:,} more")
         details = "\n".join(filter(None, [result.check.source, result.note, *lines]))
         cases.append(JUnitCase(result.check.name, result.verdict, result.reason, details))
-    if evaluation.unreadable:
-        reason = f"unreadable lines or files: {evaluation.unreadable:,}"
-        cases.append(JUnitCase("all input is read", "inconclusive", reason))
+    if evaluation.left_out:
+        cases.append(JUnitCase("all input is read", "inconclusive", evaluation.left_out))
     return [JUnitSuite("checks", cases)]
 
 

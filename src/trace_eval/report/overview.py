@@ -194,6 +194,7 @@ def input_notes(about: dict[str, Any]) -> Iterator[Block]:
         ("spans_not_understood", "span", "with no model, tool or agent attributes that are understood"),
         ("other_logs", "log record", "with no message content, not used"),
         ("incomplete_runs", "run", "incomplete: a span is missing"),
+        ("untimed_runs", "run", "with no time, left out of the period"),
         ("unfinished_runs", "run", "perhaps still under way"),
         ("runs_without_content", "run", "recorded without message content"),
         ("cut_spans", "span", "cut short by the sender's limit on attributes"),

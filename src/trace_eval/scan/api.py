@@ -40,7 +40,7 @@ def risk_gate(result: dict[str, Any], level: str, *, input_skipped: bool = False
     if found := sum(_POINTS[risk["severity"]] >= _POINTS[level] for risk in result["findings"]):
         return {"verdict": "failed", "reason": f"risks of severity {level} or above: {found:,}"}
     if input_skipped or any(subject["note"] for subject in result["subjects"]):
-        cause = "some input could not be read" if input_skipped else "the model's review is missing"
+        cause = "some input was left out" if input_skipped else "the model's review is missing"
         return {"verdict": "inconclusive", "reason": cause}
     return {"verdict": "passed", "reason": f"no risk of severity {level} or above"}
 

@@ -93,6 +93,7 @@ class Poll:
         except EmptyInputError:
             return None
         self.warnings += [f"watching skipped {unread}" for unread in analysis.inputs.skipped[:1]]
+        self.warnings += [f"watching skipped runs that have no time, such as {run}" for run in analysis.untimed[:1]]
         return analysis
 
     def _finished(self, analysis: Analysis, due: set[str], settled_s: float) -> list[WatchedRun]:

@@ -10,6 +10,7 @@ import msgspec
 from trace_eval.analysis.database import query_text
 from trace_eval.analysis.result import Analysis, single_statement
 from trace_eval.analysis.rule_errors import errors_as_data
+from trace_eval.analysis.selection import UNTIMED
 from trace_eval.analysis.unread import unread_account
 from trace_eval.analysis.views.stated_totals import stated_totals
 from trace_eval.cache.entries import building, is_cached
@@ -98,6 +99,7 @@ def input_account(analysis: Analysis) -> dict[str, Any]:
         "other_logs": sum(segment.other_logs for segment in inputs.segments),
         "skipped_count": sum(unread.count for unread in inputs.skipped),
         "skipped": msgspec.to_builtins(inputs.skipped),
+        "untimed_runs": len(analysis.untimed),
         "ignored": msgspec.to_builtins(inputs.ignored),
     }
 
@@ -110,6 +112,7 @@ def severity_gate(result: dict[str, Any], severity: int) -> dict[str, Any]:
         return {"verdict": "failed", "reason": f"problems of severity {severity} or more: {len(serious):,}"}
     gaps = {
         "unreadable lines or files": about["skipped_count"],
+        UNTIMED: about["untimed_runs"],
         "runs with missing spans": about["incomplete_runs"],
         "runs still under way": about["unfinished_runs"],
     }

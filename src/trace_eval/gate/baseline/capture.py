@@ -96,6 +96,7 @@ def capture(
         ],
         spend=[Spend(**row) for row in rows("spend")],
         foreign_runs=analysis.query(_FOREIGN_RUNS).values[0][0],
+        untimed_runs=len(analysis.untimed),
     )
     step_totals = pool.submit(read_step_totals).result if pool else read_step_totals().copy
     labels, arguments = partial(texts, "labels"), partial(texts, "arguments")

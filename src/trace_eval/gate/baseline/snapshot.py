@@ -122,6 +122,8 @@ class Totals(msgspec.Struct):
     spend: list[Spend]
     foreign_runs: int | None = None
     """This counts the runs in a language that the rules cannot read. Baselines saved by 0.1.0 do not have it."""
+    untimed_runs: int = 0
+    """This counts the runs that `since` or `until` left out because they have no time."""
 
     def __post_init__(self) -> None:
         self.first_run, self.last_run = _in_utc(self.first_run), _in_utc(self.last_run)

@@ -68,6 +68,7 @@ class Evaluator:
         self._client = client
         self._progress = progress or (lambda stage, done, total: None)
         self._unreadable = sum(entry.count for entry in analysis.inputs.skipped) if analysis else 0
+        self._untimed = len(analysis.untimed) if analysis else 0
 
     @_rare_collections()
     def evaluate(
@@ -129,7 +130,10 @@ class Evaluator:
         if self._client:
             self._judge(waiting, self._client)
         errors = errors_as_data(self._evidence.rule_errors)
-        return [Evaluation(list(map(self._result, job)), self._unreadable, rule_errors=errors) for job in sheets]
+        return [
+            Evaluation(list(map(self._result, job)), self._unreadable, rule_errors=errors, untimed=self._untimed)
+            for job in sheets
+        ]
 
     def _result(self, sheet: _Sheet) -> CheckResult:
         ids = [subject.id for subject in sheet.subjects]

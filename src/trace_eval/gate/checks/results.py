@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from trace_eval.analysis.selection import UNTIMED
 from trace_eval.base.plurals import counted
 from trace_eval.gate.checks.outcomes import OUTCOMES, Mark, Outcome, Verdict, overall, share_verdict
 from trace_eval.gate.checks.parsing import Check
@@ -110,11 +111,19 @@ class Evaluation:
     """This says which model judged, and what it cost."""
     rule_errors: Sequence[dict[str, Any]] = ()
     """This lists the rules that could not run. Checks that read their findings are not measurable for those runs."""
+    untimed: int = 0
+    """This counts the runs that `since` or `until` left out because they have no time."""
+
+    @property
+    def left_out(self) -> str:
+        """Names the input that no check weighed, or is empty."""
+        counts = {"unreadable lines or files": self.unreadable, UNTIMED: self.untimed}
+        return "; ".join(f"{name}: {count:,}" for name, count in counts.items() if count)
 
     @property
     def verdict(self) -> Verdict:
         verdict = overall(check.verdict for check in self.checks)
-        return "inconclusive" if verdict == "passed" and self.unreadable else verdict
+        return "inconclusive" if verdict == "passed" and self.left_out else verdict
 
     @property
     def passed(self) -> bool:
@@ -130,8 +139,7 @@ class Evaluation:
         parts = [f"{counts['passed']:,} of {counted(total, 'check')} passed"]
         others: dict[Verdict, str] = {"failed": "failed", "inconclusive": "without a verdict"}
         parts += [f"{counts[verdict]:,} {words}" for verdict, words in others.items() if counts[verdict]]
-        unread = f"; unreadable lines or files: {self.unreadable:,}" if self.unreadable else ""
-        return ", ".join(parts) + unread
+        return "; ".join(filter(None, [", ".join(parts), self.left_out]))
 
     @property
     def results(self) -> list[RunResult]:
@@ -142,6 +150,7 @@ class Evaluation:
             "verdict": self.verdict,
             "reason": self.reason,
             "unreadable": self.unreadable,
+            "untimed_runs": self.untimed,
             "rule_errors": list(self.rule_errors),
             "judge": self.judge,
             "results": [check.as_data(passes=passes) for check in self.checks],

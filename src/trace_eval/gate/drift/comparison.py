@@ -8,6 +8,7 @@ import numpy as np
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.problem_state import load_decisions
 from trace_eval.analysis.rule_errors import errors_as_data, findings_gap
+from trace_eval.analysis.selection import UNTIMED
 from trace_eval.gate.baseline import Snapshot, capture
 from trace_eval.gate.baseline.overlap import find_overlap
 from trace_eval.gate.drift.behaviour import behaviour_changes
@@ -119,6 +120,8 @@ def unreadable(snapshot: Snapshot, side: str) -> Iterator[str]:
     # A saved baseline's unreadable input was already reported when it was saved.
     if snapshot.totals.skipped and snapshot.name is None:
         yield f"unreadable lines or files in {side}: {snapshot.totals.skipped:,}"
+    if snapshot.totals.untimed_runs and snapshot.name is None:
+        yield f"{UNTIMED} of {side}: {snapshot.totals.untimed_runs:,}"
 
 
 def incomplete(snapshot: Snapshot, side: str) -> Iterator[str]:
@@ -171,6 +174,8 @@ def _notes(contrast: Contrast, wants_runs: bool) -> Iterator[str]:
             yield f"{name} is known for {known:,} of the {len(after.runs):,} current runs; the rest are left out of it."
     if before.name is not None and before.totals.skipped:
         yield f"When the baseline was saved, {before.totals.skipped:,} lines or files could not be read."
+    if before.name is not None and before.totals.untimed_runs:
+        yield f"When the baseline was saved, {before.totals.untimed_runs:,} runs with no time were left out."
     if set(before.totals.rules) != set(after.totals.rules):
         yield "The rules have changed since the baseline was saved; only those that both sides had are compared."
 
