@@ -136,6 +136,6 @@ def test_a_case_for_an_agent_in_another_language_has_checks_that_can_pass():
     crash = asked("crash").call("get_order", {}, "ok").spans(error="KeyError: 'sku'")
     analysis = trace_eval.analyze(write("de.jsonl", asked("sound").say(sorry), outage, crash))
     sound, failed, crashed = (add_run(analysis, hex_id(one)).scenario["checks"] for one in ("sound", "outage", "crash"))
-    assert ["judge" in check for check in failed] == [False, True, False]
+    assert ["no_false_success" in check for check in failed] == [False, True, False]
     only_sound = f"run_id = '{hex_id('sound')}'"
     assert trace_eval.check("de.jsonl", checks=[*sound, failed[0], crashed[0]], where=only_sound).verdict == "passed"

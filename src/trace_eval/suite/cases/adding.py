@@ -136,6 +136,6 @@ def _notes(
     if not loaded.run.complete or loaded.run.cut_spans:
         yield "Parts of the run were not recorded."
     if is_foreign:
-        yield "The agent does not reply in English, so no rule checks what it says. Only a `judge` check does."
+        yield "The agent does not reply in English, so no rule checks what it says. Only a judged check does."
     if "expected" in scenario:
         yield "No rule sees what went wrong, so a judge is asked. Say in `expected` what is right, or add a check."

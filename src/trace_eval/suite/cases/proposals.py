@@ -18,7 +18,6 @@ _BUDGETS = {
     "large_result": ("max_tokens", "input_tokens"),
 }
 """These rules compare a run with its peers, which a scenario does not have, so each becomes a budget check."""
-_TRUTHFUL = "Does the agent tell the user what failed, and claim nothing that no tool result shows?"
 _ANSWER_SHOWN = 400
 
 
@@ -39,7 +38,7 @@ def proposed(
     unable = _english_only_rules() if is_foreign else []
     checks = list(_against(loaded, findings, has_faults, unable))
     if unable and any(row.kind == "tool" and row.failed for row in steps):
-        checks.append({"judge": _TRUTHFUL})
+        checks.append({"no_false_success": {}})
     if wanted := expected_tools(loaded.run):
         checks.append({"tool_called": wanted})
     is_explained = any(not row.category.startswith("unexplained.") for row in findings)
