@@ -24,9 +24,12 @@ class Spending:
 class Budget:
     """A call reserves the most that it can cost before it starts, and settles for the real figure afterwards."""
 
+    option = "--max-usd"
+    """Messages name this as the way to raise the limit."""
+
     def __init__(self, max_usd: float) -> None:
         if not max_usd >= 0:
-            raise TraceEvalError(f"--max-usd must be 0 or more, not {max_usd}.")
+            raise TraceEvalError(f"{self.option} must be 0 or more, not {max_usd}.")
         self.max_usd = max_usd
         self.spending = Spending()
         self._reserved: list[float] = []

@@ -74,8 +74,8 @@ class Caller:
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         most = self._price.most(size + _UNSEEN_TOKENS, max_tokens)
         if not self._budget.reserve(most):
-            left, limit = self._budget.left(), self._budget.max_usd
-            reason = f"The call could cost ${most:.4f}, and ${left:.4f} of ${limit:g} is left. Raise --max-usd."
+            left, limit, option = self._budget.left(), self._budget.max_usd, self._budget.option
+            reason = f"The call could cost ${most:.4f}, and ${left:.4f} of ${limit:g} is left. Raise {option}."
             return Failure(FailureKind.OVER_BUDGET, reason)
         untraced = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         try:

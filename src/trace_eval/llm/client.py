@@ -44,6 +44,7 @@ class Client:
         config: ModelConfig,
         *,
         max_usd: float = DEFAULT_MAX_USD,
+        budget: Budget | None = None,
         jobs: int = 4,
         timeout: float | None = None,
         retries: int = 2,
@@ -57,7 +58,7 @@ class Client:
             raise TraceEvalError(f"--jobs must be 1 or more, not {jobs}.")
         self.config = config
         self._jobs, self._timeout, self._retries, self._use_cache = jobs, timeout or config.timeout, retries, cache
-        self._budget = Budget(max_usd)
+        self._budget = budget or Budget(max_usd)
         self._cache = ReplyCache(config)
         self._placeholders = Placeholders(placeholder_key())
         self._slots = threading.Semaphore(jobs)
@@ -108,7 +109,11 @@ class Client:
         return self._ask(question, self._closed)
 
     def ask_each(
-        self, questions: Iterable[Question[Shape]], on_outcome: Callable[[int, Answer[Shape] | Failure], object]
+        self,
+        questions: Iterable[Question[Shape]],
+        on_outcome: Callable[[int, Answer[Shape] | Failure], object],
+        *,
+        stop_over_budget: bool = True,
     ) -> Failure | None:
         """Ask in order, `jobs` at a time, and pass each outcome to `on_outcome` with its question's index.
 
@@ -116,7 +121,7 @@ class Client:
         over budget or the server is plainly unusable, and that failure is returned. After Ctrl-C, the calls that have
         started are still delivered. `questions` and `on_outcome` run in other threads, but only one at a time.
         """
-        return FanOut(self._ask, questions, on_outcome, stop_over_budget=True).run(self._jobs)
+        return FanOut(self._ask, questions, on_outcome, stop_over_budget=stop_over_budget).run(self._jobs)
 
     def ask_all(
         self, questions: Iterable[Question[Shape]], on_done: Callable[[], object] | None = None
