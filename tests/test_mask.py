@@ -123,6 +123,15 @@ FORMS = {
     ],
     BODY: ["Incorrect API key provided: {}. Try again.", 'key = env("KEY") or "{}"', "Use {} as the token."],
     "Red" + "Finch7!": ["INSERT INTO t (name, password) VALUES ('a', '{}');", "Log in with ann / {}"],
+    "tiger" + "2019": [
+        *["the password that I set last week was {}", "I forgot my password. I think it was {}.", "{} is my password"],
+        *["I changed my password to {} on Monday", "pw for the NAS: {}", "mon mot de passe est {}", "creds ann:{}"],
+        *["Login is ann@a.test / {}, try it", 'check_password(user, "{}")', 'FTP("a.test", "ann", "{}")'],
+    ],
+    "marmalade": [
+        *["My password is {}, but it fails", "username ann, password {}", '[["user", "ann"], ["password", "{}"]]'],
+        *["[['password', '{}']]", 'sign_in("ann", "{}")', 'def unlock(door, password): ...\nunlock("front", "{}")'],
+    ],
     "hunter(2)": ["password={}"],
     "my dog has 4 fleas": ['password: "{}"'],
     SIGNS: ["DB_PASSWORD={}\nA=1", "  password: {}\n", "postgres://a:{}@db/shop", "Server=a;Password={};User Id=b"],
@@ -164,6 +173,9 @@ HARMLESS = [
     *["postgres://user:password@host/db", "ssh://git@git.test/a", "https://a.test/@ann", "secretName: db-login-v2"],
     *['{"password": "This field is required."}', '["password", "email"]', "If I pass `offset=0` it works"],
     *[f'{{"token": "0x{HEX}12345678"}}', "session 4242424242424242", '{"session_id": 4242424242424242}'],
+    *["My password is incorrect, but I typed it right", "The password reset link was sent to jdoe123"],
+    *["I forgot my password, my username is jdoe123", "The password encoding is utf8mb4", 'login(request, "ldap")'],
+    *["I changed my password to continue working", "user name, password strength, and email", '[["password", "text"]]'],
     f"if line.startswith('{KEY_START}'):\n    return load_private_key_from_text(line)",
 ]
 
@@ -315,6 +327,8 @@ UNITS += [
     "\x1b[0m",
     "\x1b[1;",
     '[["password"],',
+    "my password is ",
+    "login('a', ",
     "\n",
 ]
 

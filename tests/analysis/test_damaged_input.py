@@ -15,6 +15,7 @@ from trace_eval.base.user_yaml import load_yaml
 from trace_eval.conventions.mapper import UNEXPECTED_SHAPE, Mapper
 from trace_eval.conventions.rows import ROW_TYPES
 from trace_eval.conventions.transcript import transcript_spans
+from trace_eval.mask import SecretsByTrace
 from trace_eval.read.streams import StreamReader, buffered
 from trace_eval.spans.records import RawLog, RawSpan, Skipped, Transcript
 from trace_eval.store.columns import to_table
@@ -81,9 +82,9 @@ def mapped(records):
             except UNEXPECTED_SHAPE:
                 continue
     mapper.add_spans(spans)
-    to_table([raw_row(0, span) for span in spans], RawRow)
+    to_table([raw_row(0, span) for span in spans], RawRow, SecretsByTrace())
     for name, row_type in ROW_TYPES.items():
-        to_table(getattr(mapper.rows, name), row_type)
+        to_table(getattr(mapper.rows, name), row_type, SecretsByTrace())
     assert len(mapper.rows.spans) == len(spans)
     return mapper.rows
 

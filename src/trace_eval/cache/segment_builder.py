@@ -19,11 +19,12 @@ from trace_eval.cache.segment import ReadError, Segment
 from trace_eval.conventions.mapper import Mapper
 from trace_eval.conventions.rows import ROW_TYPES, Rows, SpanRow
 from trace_eval.conventions.transcript import transcript_spans
-from trace_eval.mask import mask_text
+from trace_eval.mask import SecretsByTrace, mask_text
 from trace_eval.read.paths import STDIN
 from trace_eval.read.streams import HEAD_BYTES, SIZE_READERS, Layout, StreamReader, layout_of
 from trace_eval.spans.records import MALFORMED, RawLog, RawSpan, Record, Skipped, Transcript
 from trace_eval.store.columns import TablesWriter
+from trace_eval.store.masking import mask_call
 from trace_eval.store.raw_spans import RawRow, raw_row
 
 RAW = "raw"
@@ -64,9 +65,8 @@ def build_raw(segment: Segment, entry: Path) -> None:
 
 
 def write_rows(rows: Rows, folder: Path) -> None:
-    with closing(TablesWriter(folder)) as writer:
-        for name in ROW_TYPES:
-            writer.write(name, getattr(rows, name))
+    with closing(TablesWriter(folder, SecretsByTrace())) as writer:
+        writer.write({name: getattr(rows, name) for name in ROW_TYPES})
 
 
 def _piece_blocks(piece: Piece) -> Iterator[list[Record]]:
@@ -89,7 +89,9 @@ class _Builder:
         self._mapped, self._raw = mapped, raw
         self._mapper = Mapper(segment.first_row)
         self._raw_rows: list[RawRow] = []
-        self._writer, self._raw_writer = TablesWriter(folder), TablesWriter(folder / RAW if mapped else folder)
+        self._secrets = SecretsByTrace()
+        self._writer = TablesWriter(folder, self._secrets)
+        self._raw_writer = TablesWriter(folder / RAW if mapped else folder, self._secrets)
         self._waiting: list[RawSpan] = []
         self._waiting_pieces: list[int] = []
         """Spans wait in these lists, so that those of small files are mapped together."""
@@ -156,6 +158,8 @@ class _Builder:
     def _add_spans(self, spans: list[RawSpan], pieces: list[int]) -> None:
         segment = self._segment
         first_row = segment.first_row + segment.spans
+        for span in spans:
+            mask_call(span, self._secrets)
         if self._raw:
             self._raw_rows += [raw_row(row, span) for row, span in enumerate(spans, first_row)]
         if self._mapped:
@@ -210,9 +214,8 @@ class _Builder:
 
     def _flush(self) -> None:
         rows, self._mapper.rows = self._mapper.rows, Rows(digests=self._mapper.rows.digests)
-        for name in ROW_TYPES:
-            self._writer.write(name, getattr(rows, name))
-        self._raw_writer.write(RAW, self._raw_rows)
+        self._writer.write({name: getattr(rows, name) for name in ROW_TYPES})
+        self._raw_writer.write({RAW: self._raw_rows})
         self._raw_rows = []
 
 

@@ -9,7 +9,7 @@ from trace_eval.mask.patterns import PASSWORD, QUOTE
 VERB = r"(?:is|was|to|as|be|ist|lautet|es|est)"
 _SURE = (
     rf"{PASSWORD}|pwd|psk|secret|(?:{KEY_KINDS})[_. -]?key|(?:{TOKEN_KINDS})[_. -]?token|authorization|cookie|cv[vc]"
-    r"|(?:[_-]|db|pg|ssh|smtp|store|key|require|root|bind)(?:pass|pw)|masterauth|mnemonic|[_-]phrase"
+    r"|(?:[_-]|db|pg|ssh|smtp|store|key|require|root|bind|check|hash)(?:pass|pw)|masterauth|mnemonic|[_-]phrase"
 )
 _UNSURE = "key|token|auth|credential|cred|pass|pw|pswd?|_pat|salt|bearer|jwt"
 _WHICH = r"(?i:s)?(?:[_A-Z0-9-][A-Za-z0-9_]*)?"
@@ -26,7 +26,8 @@ _ESCAPED = r"contrase\\+u00f1a|u04[13]f\\+u0430\\+u0440\\+u043e\\+u043b|u5bc6\\+
 _HINTS = [
     _ESCAPED,
     # A sure name, and whatever may lead to a value.
-    rf"""(?i:{_SURE}){_WHICH}(?:{_CLOSING}[:=>|：\[]|\\*["'],|[( ]N?{QUOTE}|</key| <-| \(| (?:As S|s)tring | TEXT )""",
+    rf"""(?i:{_SURE}){_WHICH}(?:{_CLOSING}[:=>|：\[]|\\*["'],|[( ][Nb]?{QUOTE}|</key| <-| \("""
+    r"| (?:As S|s)tring | TEXT )",
     # Any name, where the value is no plain word.
     rf"(?i:{_SURE}|{_UNSURE}){_WHICH}(?:{_CLOSING}(?:[:=>|,(]+|: [a-zA-Z]+ =)|{_SAID}|[ \t]){_OPENING}{_NOT_A_WORD}",
     # A sentence.

@@ -33,7 +33,7 @@ _LINK = re.compile(
     rf"""|(?P<comma>(?<=["']),(?=\s*+b?{QUOTE}))"""
     r"|(?P<element>(?:</key>\s*+<string|(?: [\w:]+=[^\s<>]{1,200}){1,3})?>(?:<!\[cdata\[)?)"
     r"|(?P<cell> *+\|)"
-    rf"|(?P<call>\((?={QUOTE}))"
+    rf"|(?P<call>\((?=b?{QUOTE}))"
     rf"|(?P<words>{_ABOUT}(?: {VERB}(?: now)?(?::|(?= ))|:)|[是为は])"
     r"|(?P<space>[ \t]+(?:- )?|\r?\n *- )"
     rf")(?P<gap>\s{{0,80}}+)(?:```\w*\s+|\*\*(?=\w)|[\[(]\s*+(?={QUOTE})|(?:secretstr|some|string(?:::from)?|\[\]byte)\((?={QUOTE}))?"
@@ -64,7 +64,9 @@ _LINE_END = re.compile(r"""[ \t]*(?:[\r\n]|\\*"|$)| +#""")
 _QUOTE = re.compile(r"""(?<!\\)(\\*+)(["'`”\n])""")
 _AFTER_A_STRING = re.compile(r"""\s|[)\]},;+.%]+(?:\s|$|\\*["'])|\.format|\+\w+\+?$""")
 _FIELD = re.compile(r"(?i)[a-z_-]*(?:name|user|email|login|id|url|host|type|role|date|_at|code|phone)s?$")
-_NO_ADJECTIVE = re.compile(r"[A-Za-z]{8,}(?<!ed|al|ly|ry)(?<!ing|ble|ive|ess|ful|ent|ant|ure|ous|ect|ate|ten|own|ion)")
+NO_ADJECTIVE = re.compile(
+    r"[A-Za-z]{8,}(?<!ed|al|ly|ry|ic)(?<!ing|ble|ive|ess|ful|ent|ant|ure|ous|ect|ate|ete|ten|own|ion)(?<!case|here)"
+)
 _CLAUSE_END = re.compile(r"""\.? *(?:[\r\n]|\\*"|$)|\. |, (?:and|but|please)| and """)
 _LONGEST_RESCAN = 256
 
@@ -118,7 +120,7 @@ def _value(text: Text, name: SecretName, name_start: int, name_end: int, link: r
         value = text.raw[start:end]
         if _AFTER_A_STRING.match(value) or text.raw[end : end + 1] == "\n":
             return end, None
-        is_sure = _is_sure_when_quoted(link, before, written, value)
+        is_sure = _is_sure_when_quoted(link, before, written, value, text.plain[end : end + 16])
     else:
         end = _bare_end(text.plain, start, name, link)
         value = text.raw[start:end]
@@ -140,10 +142,12 @@ def _value(text: Text, name: SecretName, name_start: int, name_end: int, link: r
     return end, hit and (start + hit[0], end, hit[2])
 
 
-def _is_sure_when_quoted(link: re.Match[str], before: str, name: str, value: str) -> bool:
+def _is_sure_when_quoted(link: re.Match[str], before: str, name: str, value: str, after: str) -> bool:
     """Whether any value here is the name's own, and not the next item of a list or a word that a sentence quotes."""
     if link["comma"]:
-        return bool(re.search(rf"\(b?{QUOTE}\Z", before) or name.startswith("--")) and not is_field_name(value)
+        is_pair = re.search(rf"(?:\[|\],)\s*\[b?{QUOTE}\Z", before) and re.match(rf"{QUOTE}\]", after)
+        is_first = is_pair or re.search(rf"\(b?{QUOTE}\Z", before)
+        return bool(is_first or name.startswith("--")) and not is_field_name(value)
     if link["call"]:
         return not re.match("(?i)(?:.*[._])?(?:get|read|load|fetch|find|has|require|ask|prompt|input|delete)", name)
     if link["space"]:
@@ -172,7 +176,7 @@ def _is_sure_when_bare(text: Text, link: re.Match[str], before: str, name: str, 
     # After ` = `, a name with several words is a variable. YAML has no variables, and JavaScript would add a comma.
     is_word = link["equals"] == ":" or not re.search(r"_|[a-z][A-Z][a-z]|^[A-Z][a-z]+$|[a-z]\.$", value)
     if name.lower() == "password" and (link["words"] in (" is", " is:") or link["equals"] == ":") and not is_alone:
-        return bool(_NO_ADJECTIVE.fullmatch(value) and _CLAUSE_END.match(text.plain, end))
+        return bool(NO_ADJECTIVE.fullmatch(value) and _CLAUSE_END.match(text.plain, end))
     if link["space"]:
         return bool(
             is_alone and is_word and len(value) > 5 and re.fullmatch("requirepass|masterauth|[A-Z]+_[A-Z_]+", name)

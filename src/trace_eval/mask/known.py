@@ -4,7 +4,8 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
@@ -17,6 +18,7 @@ from trace_eval.mask.patterns import AFTER_ESCAPE, ALNUM, Hit, Text, matcher
 T = TypeVar("T")
 
 _MOST_KNOWN = 64
+_MOST_TRACES = 2048
 _UNIQUE_LENGTH = 16
 _adding = threading.RLock()
 _RUN = re.compile(f"{ALNUM}+")
@@ -55,6 +57,9 @@ class KnownSecrets:
         for secret in other.secrets.keys() - self.secrets.keys():
             self.add(secret, other.secrets[secret].label)
 
+    def may_be_in(self, text: str) -> bool:
+        return any(secret.sign in text for secret in self.secrets.values())
+
     def learning(self, mask: Callable[[], T]) -> T:
         """Calls `mask`, during which masking hides these secrets and adds the ones that it finds."""
         return self.throughout(mask, lambda _: False)
@@ -70,6 +75,19 @@ class KnownSecrets:
             return mask() if self.learned != before and may_show(masked) else masked
         finally:
             _current.reset(token)
+
+
+class SecretsByTrace(OrderedDict[Hashable, KnownSecrets]):
+    """Each recent trace has its own, so that what one user calls a password is not masked in the runs of others."""
+
+    def of(self, trace: Hashable) -> KnownSecrets:
+        return self.get(trace) or KnownSecrets()
+
+    def keep(self, trace: Hashable, known: KnownSecrets) -> None:
+        if known.secrets:  # Most traces have none, and take no room.
+            self.setdefault(trace, known).update(known)  # Another thread may have been first.
+            if len(self) > _MOST_TRACES:
+                self.popitem(last=False)
 
 
 if hasattr(os, "register_at_fork"):  # A child must not inherit the lock while another thread holds it.
@@ -96,7 +114,7 @@ def may_hold_known(text: str) -> bool:
     if (signs := OF_ENVIRONMENT.signs) and matcher(signs)(text if text.isascii() else text.encode(errors="replace")):
         return True
     known = _current.get()
-    return known is not None and known.learned > 0 and any(secret.sign in text for secret in known.secrets.values())
+    return known is not None and known.learned > 0 and known.may_be_in(text)
 
 
 def find_known(text: Text) -> Iterator[Hit]:

@@ -36,7 +36,7 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|[0-9]+")
 _PHRASE = re.compile("(?i)(?:recovery|seed|secret|pass)[ _-]?phrase")
 _SECRET_WORD = re.compile(
     rf"(?P<password>.*(?:{PASSWORD}|pwd)|(?:db|pg|ssh|smtp|store|key|require|user|admin|root|mail|ftp|bind)(?:pass|pw)"
-    r"|masterauth|psk|mnemonic)s?|(?P<short>pass|pw|psw|pswd)|(?P<code>cv[vc]|pin|t?otp)|(?P<cookie>cookies?)"
+    r"|(?:check|hash)pw|masterauth|psk|mnemonic)s?|(?P<short>pass|pw|psw|pswd)|(?P<code>cv[vc]|pin|t?otp)|(?P<cookie>cookies?)"
     rf"|(?P<key>.*key)s?|(?P<token>.*token)s?|(?P<secret>.*secret)s?"
     r"|(?P<header>authorization)|(?P<other>auth|credentials?|creds?|pat|salt|bearer|jwt)"
 )

@@ -9,6 +9,7 @@ from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any
 
 from trace_eval.base.json_text import parsed_or_printed
+from trace_eval.mask.assignments import is_field_name
 from trace_eval.mask.cards import is_card
 from trace_eval.mask.colours import COLOUR_CODE
 from trace_eval.mask.commands import find_in_list
@@ -160,13 +161,21 @@ class _Masker:
 
     def _items(self, name: str, items: Sequence[Any]) -> list[Any]:
         masked = list(items)
-        if len(items) > 1 and is_table(items):
-            masked[1:] = self._rows(headings_above(items), items[1:])
+        if is_table(items):
+            headings = headings_above(items) if len(items) > 1 else []
+            masked = [items[0], *self._rows(headings, items[1:])] if headings else list(map(self._pair, items))
         if len(items) > 1 and isinstance(items[0], str):
             words = [item if isinstance(item, str) else "" for item in items]
             for index, hit in dict(find_in_list(words)).items():
                 masked[index] = self._replaced(words[index], [hit])
         return [self.value(name, item) for item in masked]
+
+    def _pair(self, row: Any) -> Any:
+        """Masks the value in a list of pairs, as in `[["user", "ann"], ["password", "fish"]]`."""
+        is_pair = type(row) in LISTS and len(row) == 2 and isinstance(row[0], str) and isinstance(row[1], str)
+        name = secret_name(row[0]) if is_pair and " " not in row[0] else None
+        hit = secret_in(row[1], name) if name and name.label != "secret" and not is_field_name(row[1]) else None
+        return [row[0], self._replaced(row[1], [hit])] if hit and not row[1].isupper() else row
 
     def _rows(self, headings: list[str], rows: Sequence[Any]) -> Sequence[Any]:
         """Masks the cells of a table that their heading announces."""
@@ -198,7 +207,11 @@ class _Masker:
         return self.suspect(text) if len(text) >= _SHORTEST_TEXT and may_hold_secret(text) else text
 
     def _replaced(self, text: str, hits: list[Hit]) -> str:
-        return replaced(text, hits, lambda label, secret: _hide(label, secret, self._key))
+        return mask_hits(text, hits, self._key)
+
+
+def mask_hits(text: str, hits: list[Hit], key: Key) -> str:
+    return replaced(text, hits, lambda label, secret: _hide(label, secret, key))
 
 
 def _hide(label: str, written: str, key: Key) -> str:

@@ -1,5 +1,6 @@
 """Finds the secrets in a text, at little cost where it has none."""
 
+from trace_eval.mask.arguments import CALLS
 from trace_eval.mask.assignments import NAMED_VALUES
 from trace_eval.mask.cards import CARDS
 from trace_eval.mask.colours import COLOUR_CODE, COLOUR_SIGN, find_in_coloured
@@ -8,17 +9,18 @@ from trace_eval.mask.known import find_known, may_hold_known
 from trace_eval.mask.nearby import NEARBY
 from trace_eval.mask.patterns import Hit, Text, joined, matcher
 from trace_eval.mask.private_keys import PRIVATE_KEYS
+from trace_eval.mask.sentences import SENTENCES
 from trace_eval.mask.tables import INSERTS, ROWS_HINT, ROWS_SIGN, TABLES
 from trace_eval.mask.tokens import SCHEMES, TOKENS, find_tokens
 from trace_eval.mask.urls import CONNECTIONS, SIGNATURES, USER_INFO
 
 # Where two find the same secret, the earlier one names it.
 _FAMILIES = [PRIVATE_KEYS, TOKENS, CARDS, SCHEMES, NAMED_VALUES, USER_INFO, CONNECTIONS, SIGNATURES]
-_FAMILIES += [COMMANDS, PLACES, TABLES, INSERTS, NEARBY]
+_FAMILIES += [COMMANDS, PLACES, TABLES, INSERTS, NEARBY, SENTENCES, CALLS]
 # All the hints together make an automaton too large for the engine's cache, and ten times as slow. So the signs go
 # first, and the hints follow in groups that fit.
 _SIGNS = "|".join([*(family.sign or family.hint for family in _FAMILIES), COLOUR_SIGN, ROWS_SIGN])
-_GROUPS = [[NAMED_VALUES], [NEARBY, COMMANDS, TABLES, INSERTS]]
+_GROUPS = [[NAMED_VALUES], [NEARBY, COMMANDS, TABLES, INSERTS], [SENTENCES, CALLS]]
 _GROUPS.append([family for family in _FAMILIES if not any(family in group for group in _GROUPS)])
 _HINTS = ["|".join(family.hint for family in group) for group in _GROUPS] + [f"{COLOUR_SIGN}|{ROWS_HINT}"]
 

@@ -18,7 +18,7 @@ from trace_eval.mask.replacing import mask_value
 
 _WORKING_FOLDERS = ("PWD", "OLDPWD")
 _FETCHES = re.compile(r"(?i)(?<![a-z])(?:get|read|fetch|load|look_?up|retrieve|reveal|resolve|access|decrypt)")
-_STEM = f"(?i:{'|'.join(STEMS)})"
+STEM = f"(?i:{'|'.join(STEMS)})"
 _NAME = re.compile(r"[\w./:-]{1,128}")
 _WRAPPER = re.compile(r"(?i)value|result|data|content|text|output|payload|response")
 _TAGGED = re.compile(r"\[masked:([a-z_]+) (#[a-z]{8})\]")
@@ -79,7 +79,7 @@ def mask_result(tool: str, arguments: object, result: object, key: Key) -> objec
     if isinstance(result, str) and len(result) > _LONGEST_RESULT:
         return result
     fetches = _fetches(tool)
-    may_ask = fetches and matcher(_STEM)(str(arguments).encode(errors="replace"))
+    may_ask = fetches and matcher(STEM)(str(arguments).encode(errors="replace"))
     if not (may_ask or secret_name(tool)):  # Nearly every call ends here.
         return result
     asked = next(filter(secret_name, _names_in(parsed(arguments))), "") if may_ask else ""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from trace_eval.base.limits import MIB
-from trace_eval.mask import mask_text
+from trace_eval.mask import SecretsByTrace, mask_text
 from trace_eval.receiver.decoding import decode
 from trace_eval.receiver.exports import Export, Receipt
 from trace_eval.receiver.refusals import RefusedError, TooLargeError
@@ -14,12 +14,15 @@ from trace_eval.receiver.sampling import with_threshold
 from trace_eval.spans.records import RawLog, RawSpan, Skipped
 from trace_eval.store.durable import Store
 from trace_eval.store.layout import ROW_WEIGHT, TARGET_WEIGHT, Signal
+from trace_eval.store.masking import mask_call
 from trace_eval.store.raw_spans import raw_row
 from trace_eval.store.stored_rows import stored_log
 from trace_eval.store.writing import append
 
 _MAX_GROWTH = 4
 _MAX_REASON = 300
+_secrets = SecretsByTrace()
+"""A trace arrives over several requests, and a later one may repeat the secret that an earlier one showed."""
 
 
 def commit(
@@ -56,6 +59,7 @@ class _Writer:
             if type(record) is RawSpan:
                 if self._sample_rate < 1:
                     record.trace_state = with_threshold(record.trace_state, self._sample_rate)
+                mask_call(record, _secrets)
                 span = raw_row(0, record)
                 rows.append(span)
                 weight = len(span.attributes) + len(span.events) + len(span.resource) + len(span.scope or "")
@@ -83,6 +87,6 @@ class _Writer:
         for end, weight in enumerate(self._weights, 1):
             total += weight
             if total >= TARGET_WEIGHT or end == len(self._rows):
-                append(self._store, self._signal, self._rows[start:end])
+                append(self._store, self._signal, self._rows[start:end], _secrets)
                 start, total = end, 0
         self._rows, self._weights = [], []

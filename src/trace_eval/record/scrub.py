@@ -10,18 +10,13 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status, StatusCode
 
 from trace_eval.base.project import mask_key
-from trace_eval.mask import mask_result, mask_value
+from trace_eval.mask import mask_tool_call, mask_value
 from trace_eval.mask.known import known_signs, may_hold_known
 from trace_eval.record.content import SAFE_EVENTS, without_content
 from trace_eval.record.cutting import MAX_VALUE_CHARS, cut, cut_json, limit_for
 from trace_eval.record.known_secrets import in_trace
 
 MAX_SPAN_CHARS = 2_000_000
-# These hold a tool's name, arguments and result, in the conventions of OpenTelemetry and of OpenInference.
-_TOOL_KEYS = (
-    ("gen_ai.tool.name", "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"),
-    ("tool.name", "input.value", "output.value"),
-)
 
 
 def scrub(span: ReadableSpan, resource: Resource, content: bool) -> ReadableSpan:
@@ -86,10 +81,7 @@ def scrub_attributes(attributes: Mapping[str, Any] | None, budget: int = MAX_SPA
     if not attributes:
         return {}
     limit = MAX_VALUE_CHARS if len(attributes) * MAX_VALUE_CHARS < budget else limit_for(attributes.values(), budget)
-    for tool, arguments, result in _TOOL_KEYS:
-        if tool in attributes and result in attributes:
-            masked = mask_result(str(attributes[tool]), attributes.get(arguments), attributes[result], mask_key)
-            attributes = attributes if masked is attributes[result] else {**attributes, result: masked}
+    attributes = mask_tool_call(attributes, mask_key)
     clean, known = {}, known_signs()
     for key, value in attributes.items():
         if type(value) is not str:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from msgspec import Struct
 
 from trace_eval.base.errors import TraceEvalError
+from trace_eval.mask import SecretsByTrace
 from trace_eval.store.columns import to_table
 from trace_eval.store.durable import Store
 from trace_eval.store.layout import COLUMNS, INCOMING, ROW_WEIGHT, Signal, StoredFile, new_id
@@ -30,9 +31,9 @@ class DamagedFileError(TraceEvalError):
     pass
 
 
-def append(store: Store, signal: Signal, rows: Sequence[Struct]) -> StoredFile:
+def append(store: Store, signal: Signal, rows: Sequence[Struct], secrets: SecretsByTrace) -> StoredFile:
     """Mask the rows and add them to the write-ahead log. They are durable when this returns."""
-    masked = to_table(rows, RawRow if signal == "spans" else StoredLog)
+    masked = to_table(rows, RawRow if signal == "spans" else StoredLog, secrets)
     table = masked.append_column("received_ns", pa.repeat(time.time_ns(), len(rows))).select(COLUMNS[signal])
     file = describe(signal, INCOMING, table)
     store.folder.write(file.path, encode(table))
