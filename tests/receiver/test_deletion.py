@@ -90,14 +90,28 @@ def test_runs_are_deleted_with_no_store_and_files_that_are_not_ours_to_change_ar
     assert result["still_in"] == [str(case.absolute()), str(packed.resolve())]
 
 
-def test_the_baselines_that_hold_a_deleted_runs_text_are_named(cli):
-    doomed = answered("doomed")
-    other = write(TRACES / "spans-1.jsonl", answered("kept"))
-    assert cli("baseline", "save", "earlier", "--content").code == 0
+def test_a_baseline_loses_a_deleted_runs_text_and_keeps_its_figures(cli):
+    doomed = Run("doomed", "Question of doomed", start=60).call("find", {"who": "doomed"}).say("Answer to doomed")
+    other = write(TRACES / "spans-1.jsonl", *(answered(f"kept {number}") for number in range(11)))
+    assert cli("baseline", "save", "earlier", "--content", "--max-runs", 10).code == 0
     write(other.with_name("spans-2.jsonl"), doomed)
     assert cli("baseline", "save", "figures").code == cli("baseline", "save", "texts", "--content").code == 0
-    still_in = cli("store", "delete", "--run", doomed.id, "-f", "json").json["still_in"]
-    assert still_in == [str(path.absolute()) for path in holding("doomed", ".trace-eval/baselines")] != []
+    earlier, figures, texts = sorted(Path(".trace-eval/baselines").absolute().glob("*.json"))
+    result = cli("store", "delete", "--run", doomed.id, "-f", "json").json
+    assert (result["rewritten"], result["still_in"], holding("doomed", ".trace-eval")) == ([str(texts)], [], [])
+    assert texts.read_text() == figures.read_text() and "kept" in earlier.read_text()
+
+
+def test_the_recordings_that_hold_a_deleted_runs_text_are_named_and_stay(cli):
+    stock, said = "Is there anything else?", 'I am "Zoë Doomed".\nWhere is it?'
+    write(TRACES / "spans-1.jsonl", doomed := Run("doomed", said).say(stock), Run("kept").say(stock))
+    (folder := Path("app/tapes").absolute()).mkdir(parents=True)
+    for name, text in (("theirs", said), ("other", stock)):
+        request = {"messages": [{"role": "user", "content": text}]}
+        (folder / f"{name}-0123abcd.json").write_text(json.dumps({"model_calls": [{"request": request}]}))
+    result = cli("store", "delete", "--run", doomed.id)
+    assert ["Deleted in part" in result.out, "theirs-" in result.out, "other-" in result.out] == [True, True, False]
+    assert len(list(folder.iterdir())) == 2
 
 
 def test_an_open_viewer_stops_showing_a_deleted_run_at_once(cli, monkeypatch):

@@ -130,7 +130,7 @@ def test_a_remote_store_is_locked_by_a_lease_that_runs_out(bucket, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(remote_folder, "_LEASE_S", -1)
         store.folder.write(".lock", remote_folder._lease())
-    assert delete_runs(store, [Run("a").id], [], lambda _: []).deleted == {"runs": 1, "spans": 2, "logs": 0}
+    assert delete_runs(store, [Run("a").id], []).deleted == {"runs": 1, "spans": 2, "logs": 0}
     assert [file.rows for file in store.files()] == [2]
 
 

@@ -1,13 +1,14 @@
 """What `trace-eval store` does: describe a store, compact it, and delete runs from it and from the project."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from trace_eval.analysis.database import connect
+from trace_eval.analysis.deleted_runs import DeletedRuns
 from trace_eval.analysis.pipeline import analyze
 from trace_eval.analysis.result import Analysis
 from trace_eval.analysis.row_views import view_rows
@@ -22,13 +23,13 @@ from trace_eval.store.layout import FORMAT, INCOMING, SIGNALS
 
 _LOCK_WAIT_S = 150
 _REPLAYS = "SELECT run_id FROM runs WHERE origin = 'replay' AND (try(metadata::JSON) ->> 'replay_of') IN $1"
-_QUOTING = ("cases/*.y*ml", "results/*/result.json")
 
 
 class Deletion(NamedTuple):
     deleted: dict[str, int]
     still_in: list[str]
-    """These files still hold some of the runs: cases, results, baselines, and span files of other programs."""
+    """These span files still hold some of the runs, since their format is another program's."""
+    runs: DeletedRuns | None = None
 
 
 def describe_store(store: Store) -> dict[str, Any]:
@@ -62,16 +63,10 @@ def delete_before(store: Store, moment: datetime) -> Deletion:
     return Deletion(expired, [])
 
 
-def delete_runs(
-    store: Store | None,
-    run_ids: Sequence[str],
-    session_ids: Sequence[str],
-    baselines_with: Callable[[set[str]], list[str]],
-) -> Deletion:
+def delete_runs(store: Store | None, run_ids: Sequence[str], session_ids: Sequence[str]) -> Deletion:
     """Delete all of these from the store and the project's span files, or nothing where an id is unknown.
 
-    Their logs, scores and replays go too. Ids must be whole. `baselines_with` names the baselines that hold text of
-    some runs.
+    Their logs, scores and replays go too. Ids must be whole.
     """
     from trace_eval.cache.deletions import purge_cache
     from trace_eval.store.removal import remove_traces
@@ -82,6 +77,7 @@ def delete_runs(
     analysis = _analysis_of([*own, *([store.location] if store else [])])
     runs, traces = _named(analysis, run_ids, session_ids)
     ids = runs | traces | _replies_of(analysis, traces)
+    deleted = DeletedRuns.read(analysis, runs, traces)
     removed, changed = Counter({"runs": len(runs), "spans": 0, "logs": 0}), list[str]()
     with ExitStack() as stack:
         stack.callback(lambda: purge_cache(store, changed))
@@ -94,7 +90,7 @@ def delete_runs(
                 changed.append(path)
         if store:
             removed.update(remove_traces(store, ids))
-    return Deletion(dict(removed), _still_holding(own, runs | traces) + baselines_with(runs))
+    return Deletion(dict(removed), _still_holding(own, runs | traces), deleted)
 
 
 def _own_span_files() -> list[str]:
@@ -115,9 +111,6 @@ def _replies_of(analysis: Analysis, traces: set[str]) -> set[str]:
 
 
 def _still_holding(span_files: Sequence[str], ids: set[str]) -> list[str]:
-    """A case is the user's test, and a file of another program has a format that is not ours to rewrite."""
-    quoting = [path for pattern in _QUOTING for path in sorted(state_dir().glob(pattern))]
-    left = [str(path) for path in quoting if any(map(path.read_text(errors="replace").__contains__, ids))]
     with holding(), connect() as connection:
 
         def holds(paths: Sequence[str]) -> bool:
@@ -125,7 +118,7 @@ def _still_holding(span_files: Sequence[str], ids: set[str]) -> list[str]:
             view_rows(connection, "_rows", [segment.folder for segment in segments], "spans")
             return bool(connection.execute("FROM _rows WHERE trace_id IN $1 LIMIT 1", [list(ids)]).fetchall())
 
-        return left + ([path for path in span_files if holds([path])] if holds(span_files) else [])
+        return [path for path in span_files if holds([path])] if holds(span_files) else []
 
 
 def _named(analysis: Analysis, run_ids: Sequence[str], session_ids: Sequence[str]) -> tuple[set[str], set[str]]:

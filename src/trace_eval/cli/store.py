@@ -55,16 +55,22 @@ def delete(
     """Delete runs, sessions or old files for good, from the store and from this project's span files and cache."""
     from trace_eval.analysis.selection import parse_moment
     from trace_eval.analysis.store_admin import delete_before, delete_runs
-    from trace_eval.gate.baseline.library import baselines_quoting
+    from trace_eval.gate.baseline.library import remove_text_of
     from trace_eval.report.store import deletion_document
     from trace_eval.store.durable import is_store, open_store
+    from trace_eval.suite.quoting import files_quoting
 
     if bool(run or session) == bool(before):
         raise TraceEvalError("say what to delete: either --run and --session, or --before")
     location = location_or_own(store)
     if moment := parse_moment(before or None):
-        result = delete_before(open_store(location), moment)._asdict()
+        deletion = delete_before(open_store(location), moment)
     else:
         opened = open_store(location) if store or is_store(location) else None
-        result = delete_runs(opened, run or (), session or (), baselines_quoting)._asdict()
+        deletion = delete_runs(opened, run or (), session or ())
+    rewritten, still_in = list[str](), deletion.still_in
+    if deletion.runs:
+        rewritten, unreadable = remove_text_of(deletion.runs)
+        still_in = list(dict.fromkeys([*files_quoting(deletion.runs), *unreadable, *still_in]))
+    result = {"deleted": deletion.deleted, "rewritten": rewritten, "still_in": still_in}
     emit(result, lambda: deletion_document(result), output_format, output)

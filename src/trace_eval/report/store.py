@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trace_eval.report.document import Document, Facts
+from trace_eval.report.document import Document, Facts, Paragraph
 
 
 def store_document(result: dict[str, Any]) -> Document:
@@ -19,4 +19,10 @@ def store_document(result: dict[str, Any]) -> Document:
 
 def deletion_document(result: dict[str, Any]) -> Document:
     facts = [(name.title(), f"{count:,}") for name, count in result["deleted"].items()]
-    return Document("Deleted", [Facts([*facts, *(("Still in", path) for path in result["still_in"])])])
+    facts += [("Text removed from", path) for path in result["rewritten"]]
+    facts += [("Still in", path) for path in result["still_in"]]
+    notes = ["Edit or delete each file that they are still in."] if result["still_in"] else []
+    if result["rewritten"] or result["still_in"]:
+        notes.append("If these files are in git, its history keeps their text.")
+    title = "Deleted in part" if result["still_in"] else "Deleted"
+    return Document(title, [Facts(facts), *([Paragraph(" ".join(notes))] if notes else [])])

@@ -118,6 +118,21 @@ def to_file(snapshot: Snapshot, content: bool, max_runs: int) -> BaselineFile:
     )
 
 
+def without_content(file: BaselineFile) -> BaselineFile:
+    """Returns the baseline as it would have been saved without `--content`."""
+
+    def sketched(run: _Run) -> _Run:
+        # Reading has made floats of whole numbers, which would change every line of the file.
+        figures = {name: rounded(value) for name in _FIGURES if (value := getattr(run, name)) is not None}
+        return structs.replace(run, answer="", sketch=run.sketch or sketch_of(run.answer), **figures)
+
+    agents = {
+        name: _Agent(agent.each_stands_for, sorted(map(sketched, agent.runs), key=_encode))
+        for name, agent in file.agents.items()
+    }
+    return structs.replace(file, content=False, totals=_shareable(file.totals, False), agents=agents, texts={})
+
+
 def _to_run(runs: Runs, row: int, paths: dict[str, list[tuple[str, str]]], content: bool) -> _Run:
     path = ""
     if runs.calls[row] != "null":

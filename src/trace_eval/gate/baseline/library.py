@@ -1,18 +1,29 @@
 """Saves, opens, lists and deletes the project's named baselines."""
 
 import re
+from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from trace_eval.analysis.deleted_runs import DeletedRuns
 from trace_eval.analysis.rule_errors import findings_gap
 from trace_eval.base.errors import NoVerdictError, TraceEvalError
 from trace_eval.base.project import state_dir
 from trace_eval.base.whole_files import write_whole
-from trace_eval.gate.baseline.file_format import BaselineFile, is_baseline, read_file, to_file, to_snapshot, to_text
+from trace_eval.gate.baseline.file_format import (
+    BaselineFile,
+    is_baseline,
+    read_file,
+    to_file,
+    to_snapshot,
+    to_text,
+    without_content,
+)
 from trace_eval.gate.baseline.snapshot import Snapshot, id_fingerprint
 
 MAX_RUNS = 2000
+_ROUNDING = timedelta(seconds=1)
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
 
 
@@ -68,20 +79,31 @@ def list_baselines() -> list[dict[str, Any]]:
     return listed
 
 
-def baselines_quoting(run_ids: set[str]) -> list[str]:
-    """Returns the paths of the baselines that may hold text of these runs."""
-    wanted = set(map(id_fingerprint, run_ids))
+def remove_text_of(deleted: DeletedRuns) -> tuple[list[str], list[str]]:
+    """Writes each baseline that may quote these runs again with no text at all, and with the same figures.
 
-    def may_quote(path: Path) -> bool:
+    Returns the paths of those that were written, and of those that could not be.
+    """
+    rewritten, left = [], []
+    for path in sorted(_folder().glob("*.json")):
         try:
-            file = read_file(path)
-        except TraceEvalError:  # A damaged file, such as one with a merge conflict, keeps its text.
-            return True
-        held = set(file.id_fingerprints.split())
-        # An old baseline names no runs. A sample names only its own, and its totals may quote any of the others.
-        return file.content and (len(held) < file.totals.runs or not wanted.isdisjoint(held))
+            if _may_quote(file := read_file(path), deleted):
+                write_whole(path, to_text(without_content(file)).encode())
+                rewritten.append(str(path))
+        except (TraceEvalError, OSError):  # A damaged file, such as one with a merge conflict, keeps its text.
+            left.append(str(path))
+    return rewritten, left
 
-    return [str(path) for path in sorted(_folder().glob("*.json")) if may_quote(path)]
+
+def _may_quote(file: BaselineFile, deleted: DeletedRuns) -> bool:
+    held, first, last = set(file.id_fingerprints.split()), file.totals.first_run, file.totals.last_run
+    if not file.content or not held.isdisjoint(map(id_fingerprint, deleted.run_ids)):
+        return file.content
+    # An old baseline names no runs. A sample names only its own, and its totals may quote any other of its time.
+    is_of_its_time = not (first and last and deleted.starts) or any(
+        first - _ROUNDING <= start <= last + _ROUNDING for start in deleted.starts
+    )
+    return len(held) < file.totals.runs and is_of_its_time
 
 
 def delete_baseline(name: str) -> Path:
