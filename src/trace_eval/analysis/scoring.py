@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trace_eval.analysis.pipeline import analyze
-from trace_eval.analysis.views.timeline import UnknownIdError, resolve_run
+from trace_eval.analysis.views.timeline import UnknownIdError, resolve, runs_of_session
 from trace_eval.base.errors import EmptyInputError, TraceEvalError
 from trace_eval.base.numbers import CELL_ERROR, cell_value, read_cell
-from trace_eval.base.user_csv import load_csv
+from trace_eval.base.user_csv import NoHeaderError, load_csv
+from trace_eval.spans.records import SCORE_DETAILS
 
 _VERDICTS = dict.fromkeys(("true", "yes", "pass", "passed"), True) | dict.fromkeys(
     ("false", "no", "fail", "failed"), False
 )
-_ALIASES = {"trace_id": "run_id", "run": "run_id", "score": "value", "reason": "comment"}
+_ALIASES = {"trace_id": "run_id", "run": "run_id", "score": "value", "reason": "comment", "session": "session_id"}
 _NOT_FINITE = re.compile(r"(?i)[-+]?(?:nan|inf(?:inity)?|∞|[\d.]+e\+?\d+)")
 
 
@@ -48,7 +49,7 @@ def parse_score(run_id: str, name: str, value: str, comment: str | None, source:
 def scores_in_csv(path: Path) -> list[GivenScore]:
     """Read the scores in a CSV file.
 
-    If it has `name` and `value` columns, each row is one score. Otherwise each column apart from the run id and the
+    If it has `name` and `value` columns, each row is one score. Otherwise each column apart from the ids and the
     comment is a score with that column's name.
     """
     scores = list(_scores_in_rows(path))
@@ -64,9 +65,17 @@ def scores_in_csv(path: Path) -> list[GivenScore]:
 
 
 def _scores_in_rows(path: Path) -> Iterator[GivenScore]:
-    for line, cells in load_csv(path, ["run_id"], _ALIASES):
+    try:
+        rows = load_csv(path, ["run_id"], _ALIASES)
+    except NoHeaderError as no_runs:
+        try:
+            rows = load_csv(path, ["session_id"], _ALIASES)
+        except NoHeaderError:
+            raise no_runs from None
+    for line, cells in rows:
         source = f"{path}:{line}: "
-        run_id, comment = cells.pop("run_id"), cells.pop("comment", None) or None
+        session_id = cells.pop("session_id", "")
+        run_id, comment = cells.pop("run_id", "") or session_id, cells.pop("comment", None) or None
         if {"name", "value"} <= cells.keys():
             yield parse_score(run_id, cells["name"], cells["value"], comment, source)
         else:
@@ -78,8 +87,11 @@ def add_scores(scores: Sequence[GivenScore], paths: Sequence[str]) -> list[Given
 
     With `paths`, each score must name a run in them. Without, an unknown id is kept as it is, since the run's spans may
     be elsewhere. The scores with unknown ids are returned.
+
+    A session's score is stored with its last run, so that one verdict never counts as several failed runs.
     """
-    from trace_eval.record import flush, score
+    from trace_eval.record import flush
+    from trace_eval.record.scores import add_score
 
     try:
         analysis = analyze(paths, origin="all")
@@ -89,13 +101,18 @@ def add_scores(scores: Sequence[GivenScore], paths: Sequence[str]) -> list[Given
         analysis = None
     known = {row["run_id"] for row in analysis.records("SELECT run_id FROM runs")} if analysis else set()
     full_ids = {given.run_id: given.run_id for given in scores}
+    sessions = set()
     for given in {given.run_id: given for given in scores if given.run_id not in known}.values():
         try:
-            full_ids[given.run_id] = resolve_run(analysis, given.run_id) if analysis else given.run_id
+            kind, full_ids[given.run_id] = resolve(analysis, given.run_id) if analysis else ("run", given.run_id)
+            if analysis and kind == "session":
+                full_ids[given.run_id] = runs_of_session(analysis, full_ids[given.run_id])[-1]
+                sessions.add(given.run_id)
         except TraceEvalError as error:
             if paths or not isinstance(error, UnknownIdError):
                 raise TraceEvalError(f"{given.source}{error}") from None
     for given in scores:
-        score(given.name, given.value, run_id=full_ids[given.run_id], comment=given.comment)
+        about = {SCORE_DETAILS: '{"scope": "session"}'} if given.run_id in sessions else {}
+        add_score(given.name, given.value, full_ids[given.run_id], given.comment, about)
     flush()
     return [given for given in scores if full_ids[given.run_id] not in known]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from trace_eval.base.errors import EmptyInputError
-from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, MaxUsd, Model, Provider
+from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, JudgeSample, MaxUsd, Model, Provider
 from trace_eval.cli.output import VERDICT_CODES, GateFormat, OutputFile, emit, warn
 from trace_eval.cli.reading import Paths, SelectionFlags, progress_bar, read_runs, selects_runs
 
@@ -23,6 +23,7 @@ def check(
     model: Model = None,
     base_url: BaseUrl = None,
     max_usd: MaxUsd = DEFAULT_MAX_USD,
+    sample: JudgeSample = None,
     examples: Annotated[int, typer.Option(min=0, help="How many reasons to show for each check.")] = 3,
     passes: Annotated[bool, typer.Option("--all", help="In JSON, list the runs that passed too.")] = False,
     output_format: GateFormat = "text",
@@ -30,8 +31,9 @@ def check(
 ) -> None:
     """Apply checks to recorded runs. Exits 0 if all pass, 1 if one fails, 3 with no verdict."""
     from trace_eval.gate.checks import load_checks, needs_model
-    from trace_eval.gate.checks.running import evaluate_with_model
+    from trace_eval.gate.checks.running import Judge, evaluate_with_model
     from trace_eval.llm import find_model
+    from trace_eval.llm.budget import Budget
     from trace_eval.report.checks import checks_document, checks_suites
     from trace_eval.report.document import Document
 
@@ -43,7 +45,7 @@ def check(
         warn(str(error))
         analysis = None
     with progress_bar() as progress:
-        evaluation = evaluate_with_model(listed, analysis, config, max_usd, progress)
+        evaluation = evaluate_with_model(listed, analysis, Judge(config, Budget(max_usd), sample, progress))
     result = evaluation.as_data(passes=passes) if output_format == "json" else None
 
     def page(document: Document) -> str:

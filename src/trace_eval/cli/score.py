@@ -14,7 +14,8 @@ def score(
         list[str] | None,
         typer.Argument(
             metavar="[RUN NAME VALUE] [PATH]...",
-            help="VALUE is true or false, a number, or a label. With PATH, each run must be found there.",
+            help="RUN may be a session. VALUE is true or false, a number, or a label. With PATH, each run must be "
+            "found there.",
         ),
     ] = None,
     csv: Annotated[
@@ -25,7 +26,7 @@ def score(
     ] = None,
     comment: Annotated[str | None, typer.Option(help="Why.")] = None,
 ) -> None:
-    """Add scores to runs, singly or from CSV."""
+    """Add scores to runs or sessions, singly or from CSV."""
     from trace_eval.analysis.scoring import add_scores, parse_score, scores_in_csv
     from trace_eval.record.scores import all_scores_kept
     from trace_eval.report.figures import counted

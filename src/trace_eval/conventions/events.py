@@ -61,9 +61,9 @@ def score_row(trace_id: str | None, event: Event) -> ScoreRow | None:
         str(run_id or trace_id or ""), event.time_ns, *(attributes.get(f"gen_ai.evaluation.{key}") for key in keys)
     )
     score.response_id = str(response_id) if response_id and not run_id else None
+    score.details = details if type(details := attributes.get(SCORE_DETAILS)) is str else None
     if (source := attributes.get(SCORE_SOURCE)) in ("judge", "review"):
-        details, transcript = attributes.get(SCORE_DETAILS), attributes.get(TRANSCRIPT)
-        score.source, score.details = source, details if type(details) is str else None
+        score.source, transcript = source, attributes.get(TRANSCRIPT)
         score.transcript = transcript if type(transcript) is int else None
     return score
 

@@ -26,8 +26,14 @@ def score(name: str, value: SupportsFloat | str, *, run_id: str | None = None, c
         run_id: The id of the run to score. The default is the current run.
         comment: The reason for the score.
     """
+    add_score(name, value, run_id, comment, {})
+
+
+def add_score(
+    name: str, value: SupportsFloat | str, run_id: str | None, comment: str | None, more_attributes: dict[str, str]
+) -> None:
     try:
-        attributes = {"gen_ai.evaluation.name": str(name), **_value_attributes(value)}
+        attributes = {"gen_ai.evaluation.name": str(name), **_value_attributes(value), **more_attributes}
         if not run_id and not recorder.output and current_run():
             return  # The run itself is not being recorded.
         attributes["trace_eval.run_id"] = str(run_id or _current_run_id())

@@ -19,7 +19,7 @@ def checks_document(evaluation: Evaluation, examples: int = 3) -> Document:
     blocks: list[Block] = [Paragraph(f"{evaluation.reason}.", verdict_tone(evaluation.verdict))]
     rows = [_cells(result) for result in results[:_MOST_ROWS]]
     blocks.append(Table(["Verdict", "Check", "Passed", "Failed", "Unknown"], rows, (0, 1)))
-    detailed = [result for result in results if result.verdict != "passed" or result.note]
+    detailed = [result for result in results if result.verdict != "passed" or result.note or result.unread]
     if detailed:
         blocks.append(Heading("Details"))
         blocks += [_details(result, examples) for result in detailed[:_MOST_DETAILED]]
@@ -32,7 +32,7 @@ def checks_document(evaluation: Evaluation, examples: int = 3) -> Document:
 def _cells(result: CheckResult) -> list[str]:
     check, counts = result.check, result.counts
     needed = f" (needs {check.pass_rate * 100:g}%)" if check.pass_rate < 1 else ""
-    figures = counts["passed"], counts["failed"], counts["not_measurable"] + counts["crashed"]
+    figures = counts["passed"], counts["failed"], counts["not_measurable"] + counts["crashed"] + len(result.unread)
     return [_WORDS[result.verdict], one_line(check.name, 120) + needed, *map(count, figures)]
 
 
@@ -62,7 +62,7 @@ def _spending(judge: Json | None) -> Sequence[Block]:
     if not judge:
         return []
     cost = dollars(judge["cost_usd"], judge["unpriced_calls"])
-    calls = f"{counted(judge['calls'], 'call')}, {judge['cached']:,} from the cache"
+    calls = f"{counted(judge['calls'], 'call')}, {judge['cached']:,} answered before"
     return [Paragraph(f"Judged by {judge['model']}: {calls}, {cost}.", "quiet")]
 
 
@@ -88,6 +88,7 @@ def calibration_document(result: Json) -> Document:
         Facts(
             [
                 ("Check", one_line(result["check"])),
+                *([("Labels", f"the score {one_line(result['score'])}")] if result["score"] else []),
                 ("True positive rate", _rate(result["true_positive_rate"])),
                 ("True negative rate", _rate(result["true_negative_rate"])),
                 ("Agreement", _rate(result["agreement"])),

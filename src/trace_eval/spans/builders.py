@@ -127,8 +127,9 @@ def score_event(
     """Build a score event. With no `run_id`, it scores the run of the span that holds it."""
     score = {"name": name, "score.value": value, "score.label": label, "explanation": comment}
     attributes = {"trace_eval.run_id": run_id} | {f"gen_ai.evaluation.{key}": one for key, one in score.items()}
+    attributes[SCORE_DETAILS] = details
     if source != "user":
-        attributes |= {SCORE_SOURCE: source, SCORE_DETAILS: details, TRANSCRIPT: transcript}
+        attributes |= {SCORE_SOURCE: source, TRANSCRIPT: transcript}
     return Event(SCORE_EVENT, time_ns, _known(attributes))
 
 

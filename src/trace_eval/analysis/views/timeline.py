@@ -50,8 +50,12 @@ def timeline(analysis: Analysis, given: str) -> dict[str, Any]:
     if kind == "run":
         return _details(analysis, [name])[0]
     (session,) = analysis.records("FROM sessions WHERE session_id = ?", [name])
-    runs = analysis.query("SELECT run_id FROM runs WHERE session_id = ? ORDER BY started_at, run_id", [name])
-    return {"session": session, "runs": _details(analysis, [run_id for (run_id,) in runs.values])}
+    return {"session": session, "runs": _details(analysis, runs_of_session(analysis, name))}
+
+
+def runs_of_session(analysis: Analysis, session_id: str) -> list[str]:
+    runs = analysis.query("SELECT run_id FROM runs WHERE session_id = ? ORDER BY started_at, run_id", [session_id])
+    return [run_id for (run_id,) in runs.values]
 
 
 def _details(analysis: Analysis, run_ids: list[str]) -> list[dict[str, Any]]:

@@ -21,8 +21,8 @@ from trace_eval.gate.baseline.snapshot import (
     factorize,
     id_fingerprint,
     rounded,
-    sample_rank,
 )
+from trace_eval.gate.random_order import sample_rank
 from trace_eval.mask import mask_text
 
 FORMAT = "trace-eval baseline"

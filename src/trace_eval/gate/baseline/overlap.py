@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trace_eval.gate.baseline.snapshot import Array, Runs, Snapshot, factorize, id_fingerprint, rounded, sample_rank
+from trace_eval.gate.baseline.snapshot import Array, Runs, Snapshot, factorize, id_fingerprint, rounded
+from trace_eval.gate.random_order import sample_rank
 
 # Times are kept to a microsecond.
 _ROUNDING_S = 2e-6

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from trace_eval.analysis.rule_errors import RuleError, affecting
+from trace_eval.gate.random_order import sample_rank
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -169,11 +169,6 @@ class Snapshot:
         if not left_out.any():
             return self
         return self.load_without(self.runs.run_id[left_out]) if self.load_without else self.part(~left_out)
-
-
-def sample_rank(run_id: str) -> int:
-    """Returns the run's rank for sampling. A baseline with too many runs keeps those with the lowest ranks."""
-    return xxh3_64_intdigest(run_id.encode())
 
 
 def id_fingerprint(run_id: str) -> str:

@@ -2,26 +2,27 @@
 
 import difflib
 import gc
+import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import count
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from trace_eval.analysis.result import Analysis
 from trace_eval.analysis.rule_errors import errors_as_data
 from trace_eval.base.errors import TraceEvalError, error_line
+from trace_eval.gate.checks.asking import Asking
 from trace_eval.gate.checks.evidence import READS_FINDINGS, Evidence, Raised, RunFacts
 from trace_eval.gate.checks.outcomes import Mark, Pending, raised, unmeasurable
 from trace_eval.gate.checks.parsing import Check
 from trace_eval.gate.checks.results import CheckResult, Evaluation
+from trace_eval.gate.checks.stored_rulings import StoredRulings
 from trace_eval.gate.checks.subject import Subject, Target
+from trace_eval.gate.random_order import sample_rank
 from trace_eval.llm import HOW_TO_CONFIGURE, Client
 
 Progress = Callable[[str, int, int], None]
-_Subjects = Callable[[Check], list[Subject]]
-# Prompts are made a batch at a time, so that those of thousands of runs are never in memory together.
-_JUDGED_AT_ONCE = 256
 
 
 class _Sheet(NamedTuple):
@@ -30,6 +31,8 @@ class _Sheet(NamedTuple):
     check: Check
     subjects: Sequence[Subject]
     marks: list[Any]
+    unread: Sequence[Subject] = ()
+    """The check applies to these too, but they are outside of the judge's sample."""
 
 
 _Place = tuple[_Sheet, int]
@@ -62,8 +65,13 @@ class Evaluator:
     """Evaluates checks and reads each table of the analysis at most once. It is not thread-safe."""
 
     def __init__(
-        self, analysis: Analysis | None, client: Client | None = None, progress: Progress | None = None
+        self,
+        analysis: Analysis | None,
+        client: Client | None = None,
+        progress: Progress | None = None,
+        stored: StoredRulings | None = None,
     ) -> None:
+        self._stored = stored
         self._evidence = Evidence(analysis)
         self._client = client
         self._progress = progress or (lambda stage, done, total: None)
@@ -78,8 +86,12 @@ class Evaluator:
         run_ids: Collection[str] | None = None,
         session_ids: Collection[str] | None = None,
         outputs: Mapping[str, str] | None = None,
+        sample: int | None = None,
     ) -> Evaluation:
-        """Checks each run or session separately. `outputs` maps run ids to answers that replace the recorded ones."""
+        """Checks each run or session separately. `outputs` maps run ids to answers that replace the recorded ones.
+
+        Each judged check reads at most `sample` of them.
+        """
         runs = list(self._evidence.runs.values())
         if run_ids is not None or session_ids is not None:
             wanted, sessions = set(run_ids or ()), set(session_ids or ())
@@ -89,16 +101,18 @@ class Evaluator:
             "run": self._each_run(runs, outputs or {}) if "run" in scopes else [],
             "session": self._each_session(runs, outputs or {}) if "session" in scopes else [],
         }
-        return self._evaluate([(checks, lambda check: by_scope[check.scope])])[0]
+        sheets = [_sampled(check, self._matching(check, by_scope[check.scope]), sample) for check in checks]
+        # In this order, the runs that a small budget pays for are a random sample too.
+        return self._evaluate([sheets], lambda place: sample_rank(place[0].subjects[place[1]].id))[0]
 
     def evaluate_all(self, jobs: Iterable[tuple[Sequence[Check], Sequence[Target]]]) -> list[Evaluation]:
         """Returns an evaluation for each job. A target is checked as a whole, whatever the check's scope."""
 
-        def fixed(targets: Sequence[Target]) -> _Subjects:
+        def sheets(checks: Sequence[Check], targets: Sequence[Target]) -> list[_Sheet]:
             subjects = list(map(self._of_target, targets))
-            return lambda check: subjects
+            return [_Sheet(check, self._matching(check, subjects), []) for check in checks]
 
-        return self._evaluate([(checks, fixed(targets)) for checks, targets in jobs])
+        return self._evaluate(list(starmap(sheets, jobs)))
 
     def _each_run(self, runs: Sequence[RunFacts], outputs: Mapping[str, str]) -> list[Subject]:
         targets = {id: Target(id, output=output) for id, output in outputs.items()}
@@ -122,13 +136,14 @@ class Evaluator:
         gap = target.gap or ("some runs are not on record" if 0 < len(runs) < len(wanted) else None)
         return Subject(target.id, runs, self._evidence, target, gap)
 
-    def _evaluate(self, jobs: Sequence[tuple[Sequence[Check], _Subjects]]) -> list[Evaluation]:
-        sheets = [[_Sheet(check, self._matching(check, of(check)), []) for check in checks] for checks, of in jobs]
+    def _evaluate(
+        self, sheets: Sequence[Sequence[_Sheet]], order: Callable[[_Place], int] | None = None
+    ) -> list[Evaluation]:
         for sheet in (sheet for job in sheets for sheet in job if not sheet.check.kind.judged):
             sheet.marks.extend(_attempt(sheet.check, sheet.subjects))
         waiting = [place for job in sheets for place in _worth_judging(job)]
         if self._client:
-            self._judge(waiting, self._client)
+            self._judge(sorted(waiting, key=order) if order else waiting, self._client)
         errors = errors_as_data(self._evidence.rule_errors)
         return [
             Evaluation(list(map(self._result, job)), self._unreadable, rule_errors=errors, untimed=self._untimed)
@@ -137,7 +152,8 @@ class Evaluator:
 
     def _result(self, sheet: _Sheet) -> CheckResult:
         ids = [subject.id for subject in sheet.subjects]
-        return CheckResult(sheet.check, ids, sheet.marks, self._note(sheet.check, sheet.marks), _weights(sheet))
+        note, unread = self._note(sheet.check, sheet.marks), list(map(_weight, sheet.unread))
+        return CheckResult(sheet.check, ids, sheet.marks, note, _weights(sheet), unread)
 
     def _matching(self, check: Check, subjects: list[Subject]) -> list[Subject]:
         """Returns the subjects that have a run matching `where`, that have no runs, or for which `where` is
@@ -152,23 +168,15 @@ class Evaluator:
         return [s for s in subjects if not s.run_ids or not matching.keys().isdisjoint(s.run_ids) or _doubt(check, s)]
 
     def _judge(self, waiting: Sequence[_Place], client: Client) -> None:
-        answered = count(1)
-
-        def advance() -> None:
-            self._progress("Judging", min(next(answered), len(waiting)), len(waiting))
-
-        for start in range(0, len(waiting), _JUDGED_AT_ONCE):
-            batch = waiting[start : start + _JUDGED_AT_ONCE]
-            self._evidence.turns.hold(run_id for sheet, index in batch for run_id in sheet.subjects[index].run_ids)
-            tried = [_attempt(sheet.check, [sheet.subjects[index]])[0] for sheet, index in batch]
-            questions = [question for one in tried if isinstance(one, Pending) for question in one.questions]
-            answers = iter(client.ask_all(questions, advance))
-            for (sheet, index), one in zip(batch, tried, strict=True):
-                own = [next(answers) for _ in one.questions] if isinstance(one, Pending) else []
-                try:
-                    sheet.marks[index] = one.conclude(own) if isinstance(one, Pending) else one
-                except Exception as error:
-                    sheet.marks[index] = raised(error_line(error))
+        asking = Asking(
+            client,
+            self._stored,
+            lambda check, subject: _attempt(check, [subject])[0],
+            lambda done: self._progress("Judging", done, len(waiting)),
+        )
+        marks = asking.marks([(sheet.check, sheet.subjects[index]) for sheet, index in waiting])
+        for (sheet, index), mark in zip(waiting, marks, strict=True):
+            sheet.marks[index] = mark
 
     def _note(self, check: Check, marks: Sequence[Mark]) -> str | None:
         """Returns a warning if the check seems to look in the wrong place, such as at a misspelt tool name."""
@@ -221,10 +229,21 @@ def _doubt(check: Check, subject: Subject) -> Mark | None:
 
 def _weights(sheet: _Sheet) -> list[float] | None:
     """Returns the subjects' sampling weights, or None if they are all equal or every subject must pass."""
-    if sheet.check.pass_rate == 1:
+    if sheet.check.pass_rate == 1 and not sheet.unread:
         return None
-    weights = [subject.runs[0].weight if subject.runs else 1 for subject in sheet.subjects]
-    return weights if len(set(weights)) > 1 else None
+    weights = list(map(_weight, sheet.subjects))
+    return weights if len({*weights, *map(_weight, sheet.unread)}) > 1 else None
+
+
+def _weight(subject: Subject) -> float:
+    return subject.runs[0].weight if subject.runs else 1
+
+
+def _sampled(check: Check, subjects: list[Subject], size: int | None) -> _Sheet:
+    if not (size and check.kind.judged):
+        return _Sheet(check, subjects, [])
+    drawn = set(heapq.nsmallest(size, (subject.id for subject in subjects), key=sample_rank))
+    return _Sheet(check, [s for s in subjects if s.id in drawn], [], [s for s in subjects if s.id not in drawn])
 
 
 def _keys(subject: Subject) -> list[str]:

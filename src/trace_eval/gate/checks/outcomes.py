@@ -21,6 +21,8 @@ class Mark(msgspec.Struct, frozen=True, gc=False):
     value: Any = None
     skipped: bool = False
     """This is true if the judge was not asked, because the run already fails the gate on another check."""
+    unpaid: bool = False
+    """This is true if the budget did not allow for the judge to be asked."""
 
 
 class Pending(NamedTuple):

@@ -9,8 +9,8 @@ from trace_eval.base.json_types import Json
 from trace_eval.base.user_yaml import Value, suggestion
 
 Read = TypeVar("Read")
-_LABELS = dict.fromkeys(("pass", "passed", "true", "yes", "y", "1", "1.0", "good"), True)
-_LABELS |= dict.fromkeys(("fail", "failed", "false", "no", "n", "0", "0.0", "bad"), False)
+LABELS = dict.fromkeys(("pass", "passed", "true", "yes", "y", "1", "1.0", "good"), True)
+LABELS |= dict.fromkeys(("fail", "failed", "false", "no", "n", "0", "0.0", "bad"), False)
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def read_fraction(value: Value) -> float:
 
 
 def read_label(value: Value) -> bool:
-    label = _LABELS.get(value.text().strip().lower())
+    label = LABELS.get(value.text().strip().lower())
     return value.fail(f"expected the label pass or fail, not {value.text()!r}") if label is None else label
 
 

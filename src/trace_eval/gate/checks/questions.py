@@ -81,9 +81,14 @@ def pending(
     return Pending(questions, lambda answers: _weigh(criteria, [_mark(one, unseen) for one in answers], needed))
 
 
+def without_ruling(failure: Failure) -> Mark:
+    unpaid = failure.kind is FailureKind.OVER_BUDGET
+    return Mark("not_measurable" if unpaid else "crashed", failure.reason, unpaid=unpaid)
+
+
 def _mark(answer: Answer[Any] | Failure, unseen: str | None) -> Mark:
     if isinstance(answer, Failure):
-        return Mark("not_measurable" if answer.kind is FailureKind.OVER_BUDGET else "crashed", answer.reason)
+        return without_ruling(answer)
     ruling = answer.value
     reason = ruling.reasoning + (f" Evidence: {quoted(ruling.quote, 200)}" if ruling.quote.strip() else "")
     if ruling.verdict == "unsure":

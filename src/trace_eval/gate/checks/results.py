@@ -11,7 +11,8 @@ import msgspec
 
 from trace_eval.analysis.selection import UNTIMED
 from trace_eval.base.plurals import counted
-from trace_eval.gate.checks.outcomes import OUTCOMES, Mark, Outcome, Verdict, overall, share_verdict
+from trace_eval.base.wilson import wilson
+from trace_eval.gate.checks.outcomes import OUTCOMES, ROUNDING, Mark, Outcome, Verdict, overall, share_verdict
 from trace_eval.gate.checks.parsing import Check
 
 
@@ -33,6 +34,8 @@ class CheckResult:
     """This warns about the check itself, for example that a tool name looks misspelt."""
     weights: Sequence[float] | None = None
     """This gives each subject's sampling weight. It is None if the weights are equal or do not matter."""
+    unread: Sequence[float] = ()
+    """This gives the weight of each subject that the judge's sample leaves out."""
 
     @cached_property
     def counts(self) -> dict[Outcome, int]:
@@ -41,7 +44,31 @@ class CheckResult:
 
     @property
     def verdict(self) -> Verdict:
-        return share_verdict(*self._shares, self.check.pass_rate)
+        if not self.interval:
+            return share_verdict(*self._shares, self.check.pass_rate)
+        low, high = self.interval
+        if high < self.check.pass_rate - ROUNDING:
+            return "failed"
+        # The lower bound never reaches 1, so a sample cannot show that all runs pass.
+        return "passed" if self.counts["passed"] and low >= self.check.pass_rate - ROUNDING else "inconclusive"
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        """Bounds the pass rate of all subjects with 95% confidence, if only a sample was read.
+
+        A subject of the sample that has no verdict counts as failed for the lower bound, and as passed for the upper.
+        """
+        if not self.unread:
+            return None
+        passed, failed, read = self._shares
+        size, whole = float(len(self.marks)), read + len(self.unread)
+        if self.weights:
+            # Unequal weights are worth fewer draws (Kish). The sample may have missed the few heaviest runs.
+            every = [*self.weights, *self.unread]
+            size *= min(sum(one) ** 2 / sum(w * w for w in one) / len(one) for one in (self.weights, every))
+            whole = sum(every)
+        (low, _), (_, high) = (wilson(min(good / read, 1) * size, size) or (0, 1) for good in (passed, read - failed))
+        return max(low, passed / whole), min(high, 1 - failed / whole)
 
     @cached_property
     def _shares(self) -> tuple[float, float, float]:
@@ -60,7 +87,13 @@ class CheckResult:
         parts = [f"{self.counts['passed']:,} of {counted(total, unit)} passed"]
         parts += [f"{count:,} {name.replace('_', ' ')}" for name in OUTCOMES[1:] if (count := self.counts[name])]
         needed = f"; {self.check.pass_rate * 100:g}% must pass" if self.check.pass_rate < 1 else ""
-        if self.weights:
+        if self.interval:
+            low, high = self.interval
+            rate = f"{self._shares[0] / self._shares[2]:.0%} (95% interval {low:.0%} to {high:.0%})"
+            parts[-1] += f"; {len(self.unread):,} more left unread; of all, an estimated {rate} pass"
+            if not needed and self.verdict == "inconclusive":
+                needed = "; a sample cannot show that all pass, so give the check a `pass_rate`"
+        elif self.weights:
             parts.append(f"which before sampling is an estimated {self._shares[0] / self._shares[2]:.1%} passed")
         return ", ".join(parts) + needed
 
@@ -87,10 +120,12 @@ class CheckResult:
             "verdict": self.verdict,
             "reason": self.reason,
             "note": self.note,
-            "total": total,
+            "total": total + len(self.unread),
+            "unread": len(self.unread),
             **{str(outcome): count for outcome, count in self.counts.items()},
             "pass_rate": self._shares[0] / self._shares[2] if total else None,
-            "estimated": self.weights is not None,
+            "estimated": self.weights is not None or bool(self.unread),
+            "interval": list(self.interval) if self.interval else None,
             "required_pass_rate": check.pass_rate,
             "runs": [
                 {key: id, "outcome": mark.outcome, "reason": mark.reason, "value": mark.value}
@@ -139,7 +174,9 @@ class Evaluation:
         parts = [f"{counts['passed']:,} of {counted(total, 'check')} passed"]
         others: dict[Verdict, str] = {"failed": "failed", "inconclusive": "without a verdict"}
         parts += [f"{counts[verdict]:,} {words}" for verdict, words in others.items() if counts[verdict]]
-        return "; ".join(filter(None, [", ".join(parts), self.left_out]))
+        unread = {len(check.unread) for check in self.checks} - {0}
+        sampled = f"the judge's sample left {'up to ' * (len(unread) > 1)}{max(unread):,} unread" if unread else ""
+        return "; ".join(filter(None, [", ".join(parts), sampled, self.left_out]))
 
     @property
     def results(self) -> list[RunResult]:

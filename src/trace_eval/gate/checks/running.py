@@ -1,8 +1,9 @@
 """Runs checks on spans and returns the verdict. A model is called only if a check needs one."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Unpack
 
 from trace_eval.analysis import Analysis
@@ -12,8 +13,24 @@ from trace_eval.base.errors import EmptyInputError, TraceEvalError
 from trace_eval.gate.checks.evaluation import Evaluator, Progress
 from trace_eval.gate.checks.parsing import Check, load_checks, needs_model, parse_checks
 from trace_eval.gate.checks.results import Evaluation
+from trace_eval.gate.checks.stored_rulings import StoredRulings
 from trace_eval.gate.checks.subject import Target
 from trace_eval.llm import DEFAULT_MAX_USD, Client, ModelConfig, find_model
+from trace_eval.llm.budget import Budget
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Says which model decides judged checks, and how much it reads."""
+
+    config: ModelConfig | None
+    budget: Budget
+    sample: int | None = None
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if self.sample is not None and not (isinstance(self.sample, int) and self.sample >= 1):
+            raise TraceEvalError(f"sample must be a number of runs, 1 or more, not {self.sample!r}")
 
 
 def check(
@@ -23,6 +40,7 @@ def check(
     model: str | None = None,
     base_url: str | None = None,
     max_usd: float = DEFAULT_MAX_USD,
+    sample: int | None = None,
     **selection: Unpack[SelectionOptions],
 ) -> Evaluation:
     """Apply checks to recorded runs.
@@ -36,6 +54,7 @@ def check(
         model: The name of the judge's model.
         base_url: The address of the model's API, if it is not the provider's default.
         max_usd: The most that the judge may spend, in dollars.
+        sample: Each judged check reads a random sample of this many runs. It can then pass only with a `pass_rate`.
         selection: `since`, `where` and the other options that select runs, as for `analyze`.
 
     Raises:
@@ -44,28 +63,36 @@ def check(
     listed = load_checks(checks) if isinstance(checks, str | os.PathLike) else parse_checks(checks)
     if not listed:
         raise TraceEvalError("there are no checks")
-    config = find_model(provider, model, base_url) if needs_model(listed) else None
+    judge = Judge(find_model(provider, model, base_url) if needs_model(listed) else None, Budget(max_usd), sample)
     try:
         analysis = analysis_of(paths, selection)
     except EmptyInputError:
         analysis = None
-    return evaluate_with_model(listed, analysis, config, max_usd)
+    return evaluate_with_model(listed, analysis, judge)
 
 
 def evaluate_with_model(
     checks: Sequence[Check],
     analysis: Analysis | None,
-    config: ModelConfig | None,
-    max_usd: float,
-    progress: Progress | None = None,
+    judge: Judge,
+    *,
+    run_ids: Collection[str] | None = None,
     targets: Sequence[Target] | None = None,
 ) -> Evaluation:
-    def run(client: Client | None) -> Evaluation:
-        evaluator = Evaluator(analysis, client, progress)
-        return evaluator.evaluate(checks) if targets is None else evaluator.evaluate_all([(checks, targets)])[0]
+    """Evaluates the checks on `targets` if they are given, and otherwise on runs. Rulings are stored as they come."""
+    with ExitStack() as stack:
+        client = stack.enter_context(Client(judge.config, budget=judge.budget)) if judge.config else None
+        stored = None
+        if client and analysis:
+            from trace_eval.analysis.verdict_log import VerdictLog
 
-    if config is None:
-        return run(None)
-    with Client(config, max_usd=max_usd) as client:
-        evaluation = run(client)
-    return replace(evaluation, judge={"model": config.model, **asdict(client.spending)})
+            stored = StoredRulings(analysis, stack.enter_context(VerdictLog(analysis)), client.config.model)
+        evaluator = Evaluator(analysis, client, judge.progress, stored)
+        if targets is None:
+            evaluation = evaluator.evaluate(checks, run_ids=run_ids, sample=judge.sample)
+        else:
+            (evaluation,) = evaluator.evaluate_all([(checks, targets)])
+    if not client:
+        return evaluation
+    spending = replace(client.spending, cached=client.spending.cached + (stored.reused if stored else 0))
+    return replace(evaluation, judge={"model": client.config.model, **asdict(spending)})

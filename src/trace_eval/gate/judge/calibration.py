@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from trace_eval.analysis.result import Analysis
-from trace_eval.analysis.views.timeline import resolve
+from trace_eval.analysis.views.timeline import resolve, runs_of_session
 from trace_eval.base.errors import NoVerdictError, TraceEvalError
 from trace_eval.base.json_types import Json
 from trace_eval.base.wilson import wilson
 from trace_eval.gate.checks import Check, Target, load_checks, parse_checks
 from trace_eval.gate.checks.evaluation import Progress
 from trace_eval.gate.checks.outcomes import ROUNDING, Verdict
-from trace_eval.gate.checks.running import evaluate_with_model
+from trace_eval.gate.checks.running import Judge, evaluate_with_model
 from trace_eval.gate.judge.labels import Labelled
 from trace_eval.llm import DEFAULT_MAX_USD, HOW_TO_CONFIGURE, ModelConfig
+from trace_eval.llm.budget import Budget
 
 
 def choose_judge(path: Path | None, name: str | None, question: str | None) -> Check:
@@ -46,18 +47,22 @@ def calibration(
     min_rate: float = 0,
     min_kappa: float | None = None,
     progress: Progress | None = None,
+    score: str | None = None,
 ) -> Json:
     if judge.kind.judged and config is None:
         raise NoVerdictError(HOW_TO_CONFIGURE)
     kept, left_out = _independent(judge, cases, analysis)
     targets = [target for _, target in kept]
-    evaluation = evaluate_with_model([replace(judge, where=None)], analysis, config, max_usd, progress, targets)
+    evaluation = evaluate_with_model(
+        [replace(judge, where=None)], analysis, Judge(config, Budget(max_usd), progress=progress), targets=targets
+    )
     marked = [(case, mark) for (case, _), mark in zip(kept, evaluation.checks[0].marks, strict=True)]
     cells = Counter((case.passes, mark.outcome) for case, mark in marked)
     tp, fn, fp, tn = (cells[label, outcome] for label in (True, False) for outcome in ("passed", "failed"))
     result = {
         "check": judge.name,
         "labels": len(cases),
+        "score": score,
         "true_positive_rate": _rate(tp, tp + fn),
         "true_negative_rate": _rate(tn, tn + fp),
         "agreement": _rate(tp + tn, tp + fn + fp + tn),
@@ -112,8 +117,7 @@ def _runs_of(case: Labelled, analysis: Analysis | None) -> list[Any]:
         kind, id = resolve(analysis, case.run_id)
     except TraceEvalError as error:
         raise TraceEvalError(f"{case.source}: {error}") from None
-    query = "SELECT run_id FROM runs WHERE session_id = ? ORDER BY started_at, run_id"
-    return [id] if kind == "run" else [row[0] for row in analysis.query(query, [id]).values]
+    return [id] if kind == "run" else runs_of_session(analysis, id)
 
 
 def _entry(case: Labelled, reason: str) -> Json:

@@ -1,12 +1,13 @@
 """Reads a file of cases that are labelled as passing or failing."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from trace_eval.base.errors import TraceEvalError
-from trace_eval.base.user_csv import load_csv
+from trace_eval.base.user_csv import NoHeaderError, load_csv
 from trace_eval.base.user_files import read_text
 from trace_eval.base.user_yaml import Value
 from trace_eval.gate.checks.parameters import read_label
@@ -21,6 +22,8 @@ _ALIASES = {
     "ground_truth": "expected",
 }
 _KEYS = ("label", "run_id", "output", "input", "expected", "id", "critique", "comment")
+_KEYS_OF_RUNS = {"resourceSpans", "spanId", "span_id", "observations", "messages", "traj", "trajectory"}
+_PEEKED_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,33 @@ class Labelled:
     output: str | None
     input: str | None
     expected: str | None
+
+
+def holds_labels(path: Path) -> bool:
+    """Tells a file of labels or scores from a path of spans."""
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        return suffix in (".csv", ".yaml", ".yml")
+    if suffix in (".csv", ".tsv", ".txt", ".yaml", ".yml"):
+        return True
+    with path.open("rb") as file:
+        start = file.read(_PEEKED_BYTES).decode(errors="replace")
+    if suffix not in (".json", ".jsonl", ".ndjson"):
+        return "label" in start.partition("\n")[0].lower() and "{" not in start.partition("\n")[0]
+    # Spans and transcripts have a label only beside keys of their own.
+    keys = set(re.findall(r'(?<!\\)"(\w+)"\s*:', start))
+    return not keys.isdisjoint({"label", "human_label", "passed"}) and keys.isdisjoint(_KEYS_OF_RUNS)
+
+
+def holds_scores(path: Path) -> bool:
+    """Tells a CSV file for `score --csv` from a file of labels, which has a column `label`."""
+    if path.suffix.lower() in (".yaml", ".yml", ".json", ".jsonl", ".ndjson"):
+        return False
+    try:
+        rows = load_csv(path, ["label"], _ALIASES)
+    except NoHeaderError:
+        return True
+    return any({"name", "value"} <= row.cells.keys() for row in rows[:1])
 
 
 def load_labels(path: Path) -> list[Labelled]:
