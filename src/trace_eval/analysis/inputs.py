@@ -1,7 +1,7 @@
 """Finds and reads the inputs of an analysis, and reports what could not be read."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -37,11 +37,15 @@ class Inputs:
     def folders(self) -> list[Path]:
         return [segment.folder for segment in self.segments]
 
+    @property
+    def scored_folders(self) -> list[Path]:
+        """The folders of all rows that may hold scores."""
+        return list(dict.fromkeys(segment.folder for segment in [*self.segments, *self.score_segments]))
+
 
 def read_inputs(
     paths: Sequence[str], progress: Progress, since: datetime | None = None, cluster: Cluster | None = None
 ) -> Inputs:
-    traces = state_dir() / "traces"
     files, stores, unreachable = find_inputs(paths)
     for store in stores:
         follow_deletions(store)
@@ -57,12 +61,17 @@ def read_inputs(
     if not any(segment.spans for segment in segments):
         prune()
         _refuse(paths, files, skipped + ignored, segments)
-    given = {file.path for file in files}
-    scores = [path for path in map(str, sorted(traces.resolve().glob("scores-*.jsonl"))) if path not in given]
-    score_segments = cover(scores, progress)[0] if scores else []
+    score_segments, unreadable = read_scores({file.path for file in files}, progress)
     # A score that cannot be read may be the one that fails its run.
-    skipped += _shortened(sort_complaints(score_segments, [InputFile(path, named=True) for path in scores])[0])
-    return Inputs(segments, score_segments, len(files) - len(ignored), bytes_read, skipped, ignored)
+    return Inputs(segments, score_segments, len(files) - len(ignored), bytes_read, skipped + unreadable, ignored)
+
+
+def read_scores(apart_from: Collection[str], progress: Progress) -> tuple[list[Segment], list[Unread]]:
+    """Read the project's score files, and list what in them could not be read."""
+    found = sorted((state_dir() / "traces").resolve().glob("scores-*.jsonl"))
+    paths = [path for path in map(str, found) if path not in apart_from]
+    segments = cover(paths, progress)[0] if paths else []
+    return segments, _shortened(sort_complaints(segments, [InputFile(path, named=True) for path in paths])[0])
 
 
 def find_inputs(paths: Sequence[str]) -> tuple[list[InputFile], list[Store], list[Unreachable]]:

@@ -19,8 +19,7 @@ _ROWS_AT_ONCE = 100
 def write_otlp(analysis: Analysis, file: BinaryIO) -> dict[str, int]:
     """Write the spans, logs and scores to `file`, and return how many of each were written."""
     analysis.load_spans()
-    scored = dict.fromkeys(segment.folder for segment in [*analysis.inputs.segments, *analysis.inputs.score_segments])
-    view_rows(analysis.connection, "_score_rows", list(scored), "scores")
+    view_rows(analysis.connection, "_score_rows", analysis.inputs.scored_folders, "scores")
     counts = dict.fromkeys(("spans", "logs", "scores"), 0)
 
     def rows(name: str) -> Iterator[Row]:

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +14,7 @@ import duckdb
 
 from trace_eval.analysis.batches import BatchJob, build_batches
 from trace_eval.analysis.database import connecting_ahead
-from trace_eval.analysis.inputs import read_inputs
+from trace_eval.analysis.inputs import read_inputs, read_scores
 from trace_eval.analysis.link.linking import Batch, link, model_version
 from trace_eval.analysis.link.logged_calls import logged_folders
 from trace_eval.analysis.population import judge
@@ -125,9 +126,19 @@ def _run_phases(
         entries = [job.entry for job in jobs]
 
         report("Comparing runs", 0, 1)
-        scored = [*folders, *(segment.folder for segment in inputs.score_segments)]
-        judged = judge(entries, scored, selection, [rule for rule in rules if rule.across_runs])
+        judged = judge(entries, inputs.scored_folders, selection, [rule for rule in rules if rule.across_runs])
         return Analysis(inputs, links_entry, links, entries, judged, selection, report, hold)
+
+
+def with_new_scores(analysis: Analysis) -> Analysis:
+    """Return the analysis of the same spans, with the scores and reviews that the project has gained since."""
+    with holding() as hold:
+        hold.add(analysis.hold.names)
+        inputs = replace(analysis.inputs, score_segments=read_scores((), analysis.progress)[0], bytes_read=0)
+        rules = [rule for rule in load_queries() if rule.across_runs]
+        judged = judge(analysis.batches, inputs.scored_folders, analysis.selection, rules)
+        parts = analysis.links_entry, analysis.links, analysis.batches
+        return Analysis(inputs, *parts, judged, analysis.selection, analysis.progress, hold)
 
 
 def analysis_of(sources: Sequence[Source], selection: SelectionOptions, default_origin: str | None = None) -> Analysis:

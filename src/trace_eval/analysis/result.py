@@ -60,6 +60,7 @@ class Analysis:
         self._entries = [*inputs.folders, links_entry, *batches, judged]
         self.inputs = inputs
         self.links = links
+        self.batches = batches
         self.selection = selection
         self.files = {f"_stored_{table}": [batch / f"{table}.parquet" for batch in batches] for table in STORED_TABLES}
         """This maps each private view behind the tables to its Parquet files."""
@@ -68,7 +69,7 @@ class Analysis:
         self._decisions = decisions_table()
         self.report_entry = None if selection.where else judged / key_of(self._decisions)
         """The report's figures may be cached here. It is None with `where`, which can vary, as with `now()`."""
-        self._progress = progress
+        self.progress = progress
         self._connection: Connection | None = None
         self._connecting = threading.Lock()
         self._has_spans = threading.Event()
@@ -166,7 +167,7 @@ class Analysis:
         with self._loading_spans, self.connection.cursor() as cursor:
             if self._has_spans.is_set():
                 return
-            view_whole_spans(cursor, "_raw_rows", self.inputs.segments, self._progress)
+            view_whole_spans(cursor, "_raw_rows", self.inputs.segments, self.progress)
             view_rows(cursor, "_log_rows", self.inputs.folders, "logs")
             members, runs = (parquet([self.links_entry / f"{name}.parquet"]) for name in ("members", "runs"))
             cursor.execute(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from trace_eval.analysis.settings import load_settings
 
 NO_FAILURE = "none"
+UNLISTED = "other.unlisted"
 
 
 class Category(NamedTuple):
@@ -21,6 +22,12 @@ _BUILT_IN = {
     "hallucination.domain_gap": "Made up an answer where it lacked the knowledge.",
     "hallucination.format_pressure": "Made up values to fill a required format.",
     "hallucination.unperformed_action": "Said that it did something, with no tool call that did it.",
+    "hallucination.misreported_result": "Told the user something other than what a tool returned.",
+    "hallucination.false_promise": "Promised or offered what it cannot do.",
+    "reasoning.miscalculation": "Got a sum, a count, a date or a comparison wrong.",
+    "reasoning.misread_request": "Took the user to want something other than they did, and did not ask.",
+    "premature_stop.unmet_request": "Left one of the user's requests undone.",
+    "premature_stop.wrong_refusal": "Refused something that it was allowed and able to do.",
     "premature_stop.ambiguous_done": "Stopped before the task was done, with no clear sign of what done means.",
     "premature_stop.error_avoidance": "Gave up or handed over at an obstacle that it could have passed.",
     "premature_stop.max_steps_hit": "Was stopped by a limit on steps or turns.",
@@ -42,6 +49,8 @@ _BUILT_IN = {
     "invalid_call.code_error": "Wrote code that failed when it was run.",
     "instruction_violation.ignored_instruction": "Did not do what the user or the system prompt asked.",
     "instruction_violation.policy_breach": "Did something that its policy forbids, or skipped a required check.",
+    "instruction_violation.skipped_confirmation": "Made a change that the user had not confirmed.",
+    "side_effect.wrong_order": "Did things in an order that spoiled or blocked one of them.",
     "side_effect.duplicate": "Made the same change twice.",
     "side_effect.wrong_change": "Changed the wrong thing, or by the wrong amount.",
     "outage.tool_error": "A tool, or the service behind it, failed.",
@@ -56,6 +65,7 @@ _BUILT_IN = {
     "wasted_cost.step_outlier": "Took far more steps than similar runs.",
     "wasted_cost.cache_miss": "Paid in full, call after call, for a prompt that could have been cached.",
     "unexplained.scored_failed": "Was scored as failed, and nothing in the trace shows why.",
+    UNLISTED: "Made a mistake that no other category describes.",
     NO_FAILURE: "Nothing went wrong.",
 }
 

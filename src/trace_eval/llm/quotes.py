@@ -4,6 +4,11 @@ import re
 from collections.abc import Iterable
 
 _SHORTEST = 4
+_FEWEST_WORDS = 3
+# In a script with no spaces, about two characters make a word.
+_WORD = re.compile(
+    r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff!-/:-@\[-^`{-~]+"
+)
 _TOKEN = re.compile(r"\w+|\S")
 _ESCAPE = re.compile(r"\\+(?:[nrt]|(?=[\"'/]))")
 _QUOTE_MARKS = "\"'“”„‘’`"
@@ -24,6 +29,11 @@ def locate(quote: str, texts: Iterable[str]) -> str | None:
             if found and found[0] and (len(found[0]) >= _SHORTEST or found[0] == text.strip()):
                 return found[0]
     return None
+
+
+def is_telling(passage: str, texts: Iterable[str]) -> bool:
+    """Whether a passage is long enough to be evidence. A word or two would fit any claim, unless they are a whole text."""
+    return len(_WORD.findall(passage)) >= _FEWEST_WORDS or any(passage.strip() == text.strip() for text in texts)
 
 
 def _lenient(quote: str) -> str:

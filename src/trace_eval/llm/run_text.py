@@ -36,6 +36,7 @@ class TextPiece:
     text: str = ""
     weight: int = 1
     """This sets the piece's share of the token budget when texts must be shortened."""
+    step: int | None = None
 
 
 Section = tuple[str, Sequence[TextPiece]]
@@ -53,9 +54,9 @@ def transcript(loaded: LoadedRun, max_tokens: int, suspects: Collection[int] = (
     """Render a run's prompts, tools and steps. Long texts lose their middle, and steps near `suspects` lose least."""
     used = {step.name for step in loaded.steps if step.kind == "tool"}
     setups = loaded.setups(next(iter(suspects), None))
-    steps = _step_pieces(loaded, suspects, max(max_tokens // _TOKENS_A_STEP, _FEWEST_STEPS))
-    sections = [*_prompt_sections([loaded]), *_tool_sections(setups, used), ("steps", list(steps))]
-    return _fitted(sections, max_tokens).text
+    steps = step_pieces(loaded, suspects, max(max_tokens // _TOKENS_A_STEP, _FEWEST_STEPS))
+    sections = [*prompt_sections([loaded]), *_tool_sections(setups, used), ("steps", list(steps))]
+    return fitted(sections, max_tokens).text
 
 
 def conversation_text(runs: Sequence[LoadedRun], answer: str, notes: Sequence[TextPiece], max_tokens: int) -> RunText:
@@ -64,25 +65,25 @@ def conversation_text(runs: Sequence[LoadedRun], answer: str, notes: Sequence[Te
     for turn, loaded in enumerate(runs, 1):
         pieces += [TextPiece(f"[turn {turn}]")] if runs[1:] else []
         # A later turn's history only repeats the turns that stand before it.
-        pieces += _step_pieces(loaded, (), len(loaded.steps), with_history=turn == 1)
+        pieces += step_pieces(loaded, (), len(loaded.steps), with_history=turn == 1)
         if turn < len(runs) and not loaded.steps and loaded.run.output:
             pieces.append(TextPiece(f"{FINAL_ANSWER}:", loaded.run.output))
     if pieces and pieces[-1].text == answer:
         pieces[-1] = TextPiece(f"{pieces[-1].heading} (the final answer, below)")
     pieces += [*notes, TextPiece("[final answer]", answer, _SUSPECT_WEIGHT)]
-    return _fitted([*_prompt_sections(runs), ("steps", pieces)], max_tokens)
+    return fitted([*prompt_sections(runs), ("steps", pieces)], max_tokens)
 
 
 def pieces_text(pieces: Sequence[TextPiece], max_tokens: int) -> RunText:
-    return _fitted([("record", pieces)], max_tokens)
+    return fitted([("record", pieces)], max_tokens)
 
 
 def setup_text(setup: Setup, max_tokens: int) -> str:
     prompts = [("system-prompt", [TextPiece("", setup.prompt, _SETUP_WEIGHT)])] if setup.prompt else []
-    return _fitted([*prompts, *_tool_sections([setup], setup.tools)], max_tokens).text
+    return fitted([*prompts, *_tool_sections([setup], setup.tools)], max_tokens).text
 
 
-def _prompt_sections(runs: Sequence[LoadedRun]) -> list[Section]:
+def prompt_sections(runs: Sequence[LoadedRun]) -> list[Section]:
     """Render each agent's prompt. One that changes a little between calls, as with a clock, is shown as a diff."""
     first_uses: dict[str, Step | Run] = {}
     for loaded in runs:
@@ -118,29 +119,31 @@ def _tool_sections(setups: Sequence[Setup], used: Collection[str]) -> list[Secti
     return [("tool-definitions", pieces)] if pieces else []
 
 
-def _step_pieces(
+def step_pieces(
     loaded: LoadedRun, suspects: Collection[int], room: int, *, with_history: bool = True
 ) -> Iterator[TextPiece]:
     run, count = loaded.run, len(loaded.steps)
     if run.input and not any(step.kind == "user" and step.input == run.input for step in loaded.steps):
         yield TextPiece("[the run's question]", run.input)
     marks = [0, count - 1, *suspects]
-    kept = set(sorted(range(count), key=lambda number: min(abs(number - mark) for mark in marks))[:room])
+    kept = set(range(count))
+    if count > room:
+        kept = set(sorted(kept, key=lambda number: min(abs(number - mark) for mark in marks))[:room])
     for previous, number in pairwise([-1, *sorted(kept)]):
         if number > previous + 1:
             yield TextPiece(f"[steps {previous + 1} to {number - 1} left out]")
         step = loaded.steps[number]
-        yield TextPiece(_heading(step, run))
+        yield TextPiece(step_heading(step, run), step=number)
         is_suspect = any(mark - 1 <= number <= mark + 1 for mark in suspects) or number in (0, count - 1)
         for label, text in loaded.passages(number):
             # The model call that asked for a tool already shows the arguments.
             is_shown = label == "call" and step.caused_by in kept
             if not is_shown and (with_history or not label.startswith("earlier ")):
                 shown_as = "thinks, unseen by the user" if label == "thinks" else label
-                yield TextPiece(f"{shown_as}:", text, _SUSPECT_WEIGHT if is_suspect else 1)
+                yield TextPiece(f"{shown_as}:", text, _SUSPECT_WEIGHT if is_suspect else 1, number)
 
 
-def _heading(step: Step, run: Run) -> str:
+def step_heading(step: Step, run: Run) -> str:
     facts = [{"user": "user", "llm": "model"}.get(step.kind, f"{step.kind} {step.name!r}")]
     if step.is_side_call:
         facts.append(f"a side call ({step.purpose}) that the user does not see")
@@ -161,7 +164,8 @@ def _heading(step: Step, run: Run) -> str:
     return f"[step {step.step}] {', '.join(facts)}"
 
 
-def _fitted(sections: Sequence[Section], max_tokens: int) -> RunText:
+def fitted(sections: Sequence[Section], max_tokens: int, joiner: str = "\n") -> RunText:
+    """Fence each section, and shorten the longest texts until all fit. `joiner` comes between a heading and its text."""
     pieces = [piece for _, listed in sections for piece in listed]
     overhead = sum(estimate_tokens(piece.heading) + 1 for piece in pieces) + _FENCE_TOKENS * len(sections)
     sizes = [(estimate_tokens(_body(piece)), piece.weight) for piece in pieces]
@@ -169,7 +173,7 @@ def _fitted(sections: Sequence[Section], max_tokens: int) -> RunText:
 
     def shown(piece: TextPiece) -> str:
         text = _body(piece) if share is None else fit(_body(piece), max(int(share * piece.weight), _SHORTEST_PIECE))
-        return "\n".join(filter(None, (piece.heading, text)))
+        return joiner.join(filter(None, (piece.heading, text if joiner == "\n" else text.lstrip(" "))))
 
     text = "\n\n".join(fence(name, "\n".join(map(shown, listed))) for name, listed in sections)
     return RunText(text, share is None, [piece.text for piece in pieces])

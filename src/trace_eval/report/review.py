@@ -1,0 +1,99 @@
+"""Lays out the result of `review`. `analyze` shows the failure rate with `rate_blocks`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from trace_eval.report import figures as f
+from trace_eval.report.diagnosis import ShowCommand, model_line
+from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph
+from trace_eval.reviewing.results import ReviewResult
+
+Data = Mapping[str, Any]
+_MAX_REASONS = 5
+
+
+def review_document(result: ReviewResult, show: ShowCommand, top: int) -> Document:
+    blocks: list[Block] = []
+    title = f"{f.counted(result.runs['selected'], 'run')}, none reviewed"
+    if result.failure_rate:
+        title = failure_rate_text(result.failure_rate)
+        blocks += sample_blocks(result)
+    if result.failure_rate or result.causes:
+        blocks += _causes(result, show, top)
+    if work := list(_work(result)):
+        blocks += [Heading("This review"), *work] if blocks else work
+    return Document(title, blocks)
+
+
+def failure_rate_text(rate: Data) -> str:
+    return share_text(rate, "of runs fail")
+
+
+def share_text(share: Data, what: str = "of runs") -> str:
+    """Write "31% of runs fail (24 to 38%)". The interval is left out where every run was read."""
+    estimate, low, high = (f.percent(value, 1) for value in (share["estimate"], *share["interval"]))
+    return f"{estimate} {what}" + (f" ({low.removesuffix('%')} to {high})" if low != high else "")
+
+
+def sample_blocks(figures: Data) -> Iterator[Block]:
+    """Says which runs the failure rate rests on, which it leaves out, and how it compares with labels."""
+    runs, models = figures["runs"], " and ".join(f.one_line(name, 60) for name in figures["models"])
+    read = f"{models} read {runs['read']:,} of {f.counted(runs['selected'], 'run')}"
+    if runs["unread"]:
+        read += f", {runs['read_at_random']:,} at random and {runs['read'] - runs['read_at_random']:,} for their risk,"
+    yield Paragraph(f"{read} and judged {runs['failed']:,} to have failed. Unread: {runs['selected'] - runs['read']:,}.")
+    if runs["uncovered"]:
+        cause = "had no chance of being read, as they came later or got no answer"
+        effect = "The estimate leaves them out, and the interval allows for anything. Review again to cover them."
+        yield Paragraph(f"About {f.counted(runs['uncovered'], 'run')} {cause}. {effect}", "warning")
+    for key, cause in (("without_content", "recorded without content"), ("unfinished", "still under way")):
+        if runs[key]:
+            yield Paragraph(f"Left out of the rate: {f.counted(runs[key], 'run')} {cause}.", "warning")
+    if agreement := figures["agreement"]:
+        agrees = share_text({"estimate": agreement["rate"], "interval": agreement["interval"]}, "of the time")
+        failed = f"{agreement['caught']:,} of the {agreement['labelled_failed']:,} labelled as failed"
+        passed = f"{agreement['false_alarms']:,} of the {agreement['labelled_passed']:,} labelled as passed"
+        yield Paragraph(f"It agrees with your labels {agrees}: it flags {failed}, and {passed}.")
+
+
+def _causes(result: ReviewResult, show: ShowCommand, top: int) -> Iterator[Block]:
+    causes = [cause for cause in result.causes if cause["status"] in ("open", "returned")]
+    yield Heading(f"Causes: the top {top} of {len(causes):,}" if len(causes) > top else "Causes")
+    if not result.causes:
+        yield Paragraph("The model reported no issue that the runs bear out.", "plain" if result.runs["failed"] else "good")
+    for rank, cause in enumerate(causes[:top], 1):
+        about = [share_text(cause["share"])] if cause["share"] else []
+        about += [f"seen in {f.counted(cause['runs'], 'run')}", f"severity {cause['severity']}", cause["problem_id"]]
+        place = "Note" if cause["example_step"] is None else f"Step {cause['example_step']}"
+        facts = [(place, cause["evidence"] and f"“{f.one_line(cause['evidence'], 200)}”")]
+        facts += [("Why", f.one_line(cause["detail"], 300)), ("Fix", f.one_line(cause["fix"], 300))]
+        details = [Paragraph(" · ".join(about)), Facts([(name, text) for name, text in facts if text])]
+        title = f.one_line(cause["title"], 150)
+        yield Item(f"{rank}.", title, [*details, Code(show(cause["example_run_id"]))], f.severity_tone(cause["severity"]))
+    if hidden := len(result.causes) - len(causes):
+        yield Paragraph(f"Muted or resolved, and not shown: {f.counted(hidden, 'cause')}.", "quiet")
+    if result.issues_grouped_by_words and len(causes) > 1:
+        grouped = f"{f.counted(result.issues_grouped_by_words, 'issue')} grouped by wording alone"
+        how = "`review --group` has a model group them by meaning, also with --requests and --replies"
+        yield Paragraph(f"{grouped}, so one cause may be listed twice. {how}.", "quiet")
+
+
+def _work(result: ReviewResult) -> Iterator[Block]:
+    work = result.work
+    if work.requests_written is not None:
+        next_step = " Have a model answer them, and give its output to --replies." * bool(work.requests_written)
+        yield Paragraph(f"Wrote {f.counted(work.requests_written, 'request')}.{next_step}")
+    if work.read:
+        dropped = f" Dropped {f.counted(work.dropped_issues, 'issue')} that the runs do not bear out."
+        yield Paragraph(f"Read {f.counted(work.read, 'run')}.{dropped * bool(work.dropped_issues)}")
+    if work.waiting_in_batches:
+        waiting = f"{f.counted(work.waiting_in_batches, 'run')} waiting in the provider's batch"
+        yield Paragraph(f"{waiting}. Review again to collect the answers, which can take a day.")
+    if work.unanswered:
+        yield Paragraph(f"No usable answer to {f.counted(len(work.unanswered), 'request')}:", "warning")
+        reasons = list(dict.fromkeys(one.reason for one in work.unanswered))
+        yield from (Paragraph(f.one_line(reason, 400), "quiet") for reason in reasons[:_MAX_REASONS])
+    if work.stopped_by and work.stopped_by != result.no_verdict and not work.unanswered:
+        yield Paragraph(work.stopped_by, "warning")
+    if result.model:
+        yield Paragraph(model_line(result.model), "quiet")

@@ -1,0 +1,1 @@
+"""Has a model read runs, stores what it finds, and groups that into causes."""
