@@ -16,8 +16,8 @@ from accuracy_labels import load_labelled, report_labelled
 from traffic import FORMS, Settings, generate, write
 
 import trace_eval
-from trace_eval.diagnosis.api import model_client
 from trace_eval.llm import DEFAULT_MAX_USD, HOW_TO_CONFIGURE
+from trace_eval.llm.usage_report import model_client
 
 
 def report_traffic(folder: Path, form: str, settings: Settings, *, root: bool = True) -> None:

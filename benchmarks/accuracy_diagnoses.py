@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from accuracy_labels import Labelled, report_blame
 
-from trace_eval.diagnosis.api import diagnose_failures, model_report
+from trace_eval.diagnosis.api import diagnose_failures
 from trace_eval.llm import Client
+from trace_eval.llm.usage_report import model_report
 from trace_eval.report.diagnosis import model_line
 
 

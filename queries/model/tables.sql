@@ -57,8 +57,9 @@ FROM read, _review_cover;
 -- threshold: spending_boost = 0.5   what a problem gains whose runs had all of the spending
 CREATE OR REPLACE VIEW problems WITH (DEFER_BINDING) AS
 WITH hits AS (
-    SELECT problem_id, run_id, max(rule) AS rule, min(category) AS category, min(title) AS title, min(fix) AS fix,
-        min(source) AS source, max(severity) AS severity, count(*) AS findings,
+    SELECT problem_id, run_id, max(rule) AS rule, min(category) AS category, min(title) AS title,
+        arg_min(fix, (-severity, step, evidence)) AS fix, min(source) AS source,
+        max(severity) AS severity, count(*) AS findings,
         arg_min_null((step, evidence, detail), (-severity, step, evidence)) AS worst
     FROM findings GROUP BY problem_id, run_id
 ),
@@ -75,7 +76,8 @@ grouped AS (
         round(sum(runs.weight::DECIMAL(28, 6)))::DOUBLE AS estimated_runs,
         sum(findings)::BIGINT AS findings, sum(priced_usd::DECIMAL(28, 12))::DOUBLE AS cost_usd,
         sum(unpriced_calls)::BIGINT AS unpriced_calls, min(started_at) AS first_seen, max(started_at) AS last_seen,
-        arg_max((run_id, worst[1], worst[2], worst[3]), (severity, started_at, run_id)) AS example, min(fix) AS fix,
+        arg_max((run_id, worst[1], worst[2], worst[3]), (severity, started_at, run_id)) AS example,
+        arg_max(fix, (severity, started_at, run_id)) AS fix,
         CASE WHEN min(decision) = 'resolved'
             AND bool_or(coalesce(started_at > seen_until, NOT list_contains(known_runs, run_id)))
             THEN 'returned' ELSE coalesce(min(decision), 'open') END AS status,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from trace_eval.record import run as run
     from trace_eval.record import score as score
     from trace_eval.record import tool as tool
+    from trace_eval.reviewing.api import review as review
 
 # Loaded on first use, so that an agent never pays for DuckDB, nor the command line for OpenTelemetry.
 _HOMES = {
@@ -28,6 +29,7 @@ _HOMES = {
     "diagnose": "diagnosis.api",
     "drift": "gate.drift",
     "instrument": "record",
+    "review": "reviewing.api",
     "run": "record",
     "score": "record",
     "tool": "record",

@@ -1,5 +1,6 @@
 """Estimates shares of all runs, such as the failure rate, from the runs that a model read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trace_eval.analysis.database import query_text
@@ -7,6 +8,11 @@ from trace_eval.analysis.result import Analysis
 from trace_eval.base.json_types import Json, Row
 from trace_eval.base.wilson import wilson
 
+_RUN_COUNTS = """
+SELECT count(*) AS selected, count(*) FILTER (has_content AND finished AND p_failed IS NULL) AS unread,
+    count(*) FILTER (NOT has_content) AS without_content, count(*) FILTER (has_content AND NOT finished) AS unfinished
+FROM (SELECT run_id, has_content, finished FROM runs) LEFT JOIN _judged_reviews USING (run_id)
+"""
 _CAUSES = """
 SELECT problem_id, count(*) AS runs, sum(weight - 1) AS others, count(*) FILTER (failed) AS failed_runs
 FROM (SELECT DISTINCT problem_id, run_id FROM findings WHERE source = 'llm' AND rule = 'review')
@@ -54,11 +60,10 @@ def review_figures(analysis: Analysis) -> Json | None:
         return None
     (totals,) = analysis.records(query_text("reports/reviews"))
     sample = ReviewSample(totals["read"], totals["others"], totals["others_squared"], totals["uncovered"])
-    counts = ("read", "failed", "read_at_random", "without_content", "unfinished")
+    runs = run_counts(analysis) | {name: totals[name] for name in ("read", "failed", "read_at_random")}
     return {
         "failure_rate": sample.share(totals["failed"], totals["others_failed"] or 0),
-        "runs": {name: totals[name] for name in counts}
-        | {"unread": max(totals["reviewable"] - totals["read"], 0), "uncovered": round(sample.uncovered)},
+        "runs": runs | {"uncovered": round(sample.uncovered)},
         "coverage": round(sample.coverage, 6),
         "models": totals["models"],
         "agreement": _agreement(totals),
@@ -67,6 +72,17 @@ def review_figures(analysis: Analysis) -> Json | None:
             for row in analysis.records(_CAUSES)
         },
     }
+
+
+def run_counts(analysis: Analysis) -> dict[str, int]:
+    """Count the selected runs, those that a model could still read, and those that it cannot."""
+    return {"read": 0, "failed": 0} | analysis.records(_RUN_COUNTS)[0]
+
+
+def reviewed_causes(problems: Sequence[Row], figures: Json | None) -> list[Row]:
+    """Pick the problems that came from reviews and notes, and give each its share. One from notes alone has none."""
+    shares = figures["shares"] if figures else {}
+    return [row | {"share": shares.get(row["problem_id"])} for row in problems if row["source"] == "llm"]
 
 
 def _agreement(totals: Row) -> Json | None:

@@ -34,6 +34,7 @@ class VerdictLog:
         self._output = Output(
             replace(settings, content=True, folder=state_dir() / "traces", endpoint=endpoint, otlp=False)
         )
+        self.has_written = False
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +81,7 @@ class VerdictLog:
         )
         with collected_problems() as problems:
             self._output.write(span)
+        self.has_written = True
         if problems:
             cause, _, _ = next(iter(problems.values())).partition(": dropped ")
             raise TraceEvalError(f"a verdict could not be stored: {cause}")

@@ -64,7 +64,7 @@ class SuiteCollector(pytest.File):
         return self._run(self._selected)
 
     def _run(self, tests: Sequence["ScenarioTest"]) -> Json | TraceEvalError:
-        from trace_eval.diagnosis.api import model_client
+        from trace_eval.llm.usage_report import model_client
 
         scenarios = {test.scenario.name: test.scenario for test in tests}
         variants = {test.variant.name: test.variant for test in tests}

@@ -26,6 +26,7 @@ _JOBS = {
     },
     "Find what is failing": {
         "analyze": ("analyze.analyze", "Sum up the runs, and rank their problems by impact."),
+        "review": ("review.review", "Have a model read runs, and say how many fail and why."),
         "show": ("analyze.show", "Show one run or session as a timeline."),
         "ui": ("ui.ui", "Look at problems, runs, suites and cases in a browser."),
         "problems": ("problems.app", "List problems over time, and mute or resolve them."),

@@ -44,7 +44,8 @@ def analyze(
     analysis = read_runs(paths, selection)
     result = overview(analysis, by)
     if diagnose and result["summary"]["runs"]:
-        from trace_eval.diagnosis.api import diagnose_analysis, model_client
+        from trace_eval.diagnosis.api import diagnose_analysis
+        from trace_eval.llm.usage_report import model_client
 
         with model_client(provider, model, base_url, max_usd, wanted=not no_llm) as client:
             diagnosed = diagnose_analysis(analysis, client, top=top)

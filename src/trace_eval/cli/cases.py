@@ -181,7 +181,7 @@ def generate(
     output: OutputFile = None,
 ) -> None:
     """Write adversarial and reworded variants, as candidates."""
-    from trace_eval.diagnosis.api import model_client
+    from trace_eval.llm.usage_report import model_client
     from trace_eval.report.cases import generated_document
     from trace_eval.suite.cases import generating
 

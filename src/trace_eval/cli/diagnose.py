@@ -10,8 +10,8 @@ from trace_eval.cli.output import VERDICT_CODES, Format, OutputFile, emit, warn
 from trace_eval.cli.reading import Paths, SelectionFlags, progress_bar, read_runs, selects_runs
 
 if TYPE_CHECKING:
-    from trace_eval.diagnosis.results import ModelUsage
     from trace_eval.llm import ModelConfig
+    from trace_eval.llm.usage_report import ModelUsage
 
 
 @selects_runs
@@ -45,7 +45,8 @@ def diagnose(
     output: OutputFile = None,
 ) -> None:
     """Find the category and root cause of each top problem, and suggest fixes."""
-    from trace_eval.diagnosis.api import diagnose_analysis, model_client
+    from trace_eval.diagnosis.api import diagnose_analysis
+    from trace_eval.llm.usage_report import model_client
     from trace_eval.report.diagnosis import diagnoses_document
     from trace_eval.report.document import Document
     from trace_eval.report.overview import show_command
@@ -128,7 +129,7 @@ def scan(
     output: OutputFile = None,
 ) -> None:
     """Find risks in a system prompt and tool definitions."""
-    from trace_eval.diagnosis.api import model_client
+    from trace_eval.llm.usage_report import model_client
     from trace_eval.report.scan import scan_document
     from trace_eval.scan.api import risk_gate, scan_subjects
     from trace_eval.scan.inputs import read_subjects, recorded_subjects

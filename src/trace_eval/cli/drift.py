@@ -94,8 +94,8 @@ def drift(
 def _client(
     stack: ExitStack, provider: str | None, model: str | None, base_url: str | None, max_usd: float
 ) -> "Client | None":
-    from trace_eval.diagnosis.api import model_client
     from trace_eval.llm import HOW_TO_CONFIGURE
+    from trace_eval.llm.usage_report import model_client
 
     client = stack.enter_context(model_client(provider, model, base_url, max_usd))
     if not client:

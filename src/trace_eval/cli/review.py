@@ -17,7 +17,8 @@ def review(
     *,
     selection: SelectionFlags,
     sample: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Read at most this many runs. Default: all that fit --max-usd.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Read at most this many runs. Default: all that fit --max-usd."),
     ] = None,
     requests: Annotated[
         Path | None,
@@ -30,7 +31,8 @@ def review(
         bool, typer.Option("--batch", help="Use the provider's batch API, at half price. Review again for the answers.")
     ] = False,
     group: Annotated[
-        bool, typer.Option("--group", help="Read no runs. Have the model group issues that were grouped by words alone.")
+        bool,
+        typer.Option("--group", help="Read no runs. Have the model group issues that were grouped by words alone."),
     ] = False,
     again: Annotated[bool, typer.Option("--again", help="Also read the runs that another model has read.")] = False,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many causes to list. JSON has them all.")] = 12,

@@ -66,7 +66,7 @@ def run(
     --provider, --model, --base-url and --max-usd are the judge's. --models is the agent's.
     """
     from trace_eval import suite
-    from trace_eval.diagnosis.api import model_client
+    from trace_eval.llm.usage_report import model_client
 
     if record + replay + live > 1:
         raise TraceEvalError("give only one of --record, --replay and --live")

@@ -1,9 +1,6 @@
 """Diagnoses the problems of an analysis, or chosen runs."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Unpack
 
@@ -19,7 +16,7 @@ from trace_eval.base.errors import TraceEvalError
 from trace_eval.cache.file_cache import Progress
 from trace_eval.diagnosis.by_rules import diagnose_by_rules
 from trace_eval.diagnosis.latest import keep_diagnoses
-from trace_eval.diagnosis.results import DiagnoseResult, DiagnoseSummary, Diagnosis, ModelUsage
+from trace_eval.diagnosis.results import DiagnoseResult, DiagnoseSummary, Diagnosis
 from trace_eval.diagnosis.sampling import (
     SAMPLES,
     TOP,
@@ -29,7 +26,8 @@ from trace_eval.diagnosis.sampling import (
     problem_samples,
     with_risky_runs,
 )
-from trace_eval.llm import DEFAULT_MAX_USD, Client, Failure, find_model
+from trace_eval.llm import DEFAULT_MAX_USD, Client, Failure
+from trace_eval.llm.usage_report import model_client, model_report
 
 
 def diagnose(
@@ -71,24 +69,6 @@ def diagnose(
     with model_client(provider, model, base_url, max_usd, wanted=llm) as client:
         analysis = analysis_of(source, selection, default_origin="all" if runs else None)
         return diagnose_analysis(analysis, client, runs, problems, top=top, samples=samples, read_tokens=read_tokens)
-
-
-@contextmanager
-def model_client(
-    provider: str | None,
-    model: str | None,
-    base_url: str | None,
-    max_usd: float,
-    *,
-    wanted: bool = True,
-    timeout: float | None = None,
-) -> Iterator[Client | None]:
-    """Opens a model client, or yields None if no model is wanted or configured."""
-    if wanted and (config := find_model(provider, model, base_url)):
-        with Client(config, max_usd=max_usd, timeout=timeout) as client:
-            yield client
-    else:
-        yield None
 
 
 def diagnose_analysis(
@@ -138,17 +118,6 @@ def diagnose_failures(
     chosen = [Sample(run_id, None) for run_id in failed_checks]
     diagnoses, _ = _diagnose(analysis, client, chosen, failed_checks, None, None)
     return dict(zip(failed_checks, diagnoses, strict=True))
-
-
-def model_report(client: Client | None, failures: Sequence[Failure] = ()) -> ModelUsage | None:
-    return model_usage(client, failures) if client else None
-
-
-def model_usage(client: Client, failures: Sequence[Failure] = ()) -> ModelUsage:
-    kinds = dict(Counter(failure.kind.value for failure in failures))
-    return ModelUsage(
-        provider=client.config.provider, name=client.config.model, **asdict(client.spending), failures=kinds
-    )
 
 
 def _diagnose(

@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.agent_setup import Setup
 from trace_eval.analysis.loaded_run import LoadedRun, load_runs
-from trace_eval.diagnosis.api import model_report
 from trace_eval.diagnosis.asking import REPLY_TOKENS, as_validator, ask_fitted
 from trace_eval.diagnosis.by_model import FIX_INSTRUCTIONS
 from trace_eval.diagnosis.replies import RejectedError, SuggestedFix, checked_fixes
 from trace_eval.llm import FENCE_NOTICE, Client, Failure, Question, fence, fit
 from trace_eval.llm.quotes import locate
 from trace_eval.llm.run_text import transcript
+from trace_eval.llm.usage_report import model_report
 
 _MAX_EXAMPLES = 2
 _INSTRUCTIONS = f"""\

@@ -6,6 +6,7 @@ from typing import Literal
 from trace_eval.base.json_types import Json, Row
 from trace_eval.base.plurals import counted
 from trace_eval.base.results import GateResult, Result, optional
+from trace_eval.llm.usage_report import ModelUsage
 
 Target = Literal["system_prompt", "tool_definition", "code"]
 
@@ -45,26 +46,6 @@ class Diagnosis(Result):
     source: Literal["rules", "llm"]
     note: str | None
     """This says why the rules' diagnosis is given although a model was configured."""
-
-
-class ModelUsage(Result):
-    """Says which model a command asked, and what that cost. The figures are those of `llm.budget.Spending`."""
-
-    provider: str
-    name: str
-    calls: int
-    cached: int
-    input_tokens: int
-    output_tokens: int
-    cost_usd: float
-    unpriced_calls: int
-    budget_used_usd: float
-    failures: dict[str, int]
-    """This counts the failed calls by kind."""
-
-    @property
-    def never_answered(self) -> bool:
-        return set(self.failures) == {"provider_error"} and not (self.output_tokens or self.cached)
 
 
 class DiagnoseSummary(Result):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.base.json_types import Json
-from trace_eval.diagnosis.api import model_report
 from trace_eval.fix import asking, proof
 from trace_eval.fix.editable_files import EditableFiles, find_limits
 from trace_eval.fix.git import Repository
@@ -15,6 +14,7 @@ from trace_eval.fix.source import Source
 from trace_eval.fix.worktree_runner import WorktreeRunner
 from trace_eval.gate.checks.evaluation import Progress
 from trace_eval.llm import Client, Failure, FailureKind
+from trace_eval.llm.usage_report import model_report
 from trace_eval.mask import mask_text
 from trace_eval.suite.format.definition import Suite
 

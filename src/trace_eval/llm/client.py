@@ -90,6 +90,10 @@ class Client:
             return self._others[config.model]
 
     @property
+    def usd_left(self) -> float:
+        return self._budget.left()
+
+    @property
     def spending(self) -> Spending:
         return self._budget.spending
 

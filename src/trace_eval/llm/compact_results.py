@@ -3,6 +3,7 @@
 import json
 import re
 from collections import deque
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, TypeGuard
 
@@ -18,6 +19,8 @@ _NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|^(?:null|true|false)$|[|;,{}\[\]"\n\r]')
 _REMEMBERED = 50
 _SHORTEST_REPEAT = 40
 _SHARED_PART = 0.6
+_WIDEST = 1.5
+_LONG_HEADING = re.compile(r"(?<=[\[ ])\((?=[^()]*\|)[^()]{100,}\)(?= )")
 
 
 class CompactResults:
@@ -35,9 +38,17 @@ class CompactResults:
         with suppress(RecursionError):
             short = _value(value)
             # A phone number may be known only by its key, from which a table would part it.
-            if _personal(result) <= _personal(short):
-                return self._with_references(value, step) if isinstance(value, dict) and step is not None else short
+            if not _personal(result) <= _personal(short):
+                return result
+            if step is None:
+                return short
+            return self._with_references(value, step) if isinstance(value, dict) else self._under_heading(short, step)
         return result
+
+    def _under_heading(self, table: str, step: int) -> str:
+        heading = _LONG_HEADING.search(table)
+        first = self._first_steps.setdefault(("", heading[0]), step) if heading else step
+        return table.replace(heading[0], f"(columns as step {first})", 1) if heading and first != step else table
 
     def _with_references(self, record: Json, step: int) -> str:
         fields = {str(key): _value(value) for key, value in record.items()}
@@ -89,26 +100,33 @@ def _are_records(items: object) -> TypeGuard[list[Json]]:
 
 def _table(groups: list[list[Json]]) -> str:
     """Write lists of records under one heading. If there are several lists, each keeps its brackets."""
-    cells = [[_cells(row) for row in group] for group in groups]
+    records = [record for group in groups for record in group]
+    # Inner records that are alike in all rows become columns of their own, such as `price.net`.
+    inner = {
+        key for key, value in records[0].items() if value and all(_is_like(one.get(key), value) for one in records)
+    }
+    cells = [[_cells(record, inner) for record in group] for group in groups]
     rows = [row for group in cells for row in group]
     shared = {key: text for key, text in rows[0].items() if all(row.get(key) == text for row in rows)}
     columns = list(dict.fromkeys(key for row in rows for key in row if key not in shared))
     # Records that have little in common would give a table of mostly empty cells.
-    if not columns or len(columns) > 2 * max(map(len, rows)):
-        lists = [",".join(map(_record, group)) for group in cells]
-        heading = ""
+    if not columns or len(columns) > _WIDEST * max(map(len, rows)):
+        heading, lists = "", [",".join(map(_record, group)) for group in cells]
     else:
-        lists = ["; ".join("|".join(row.get(key, "") for key in columns) for row in group) for group in cells]
         heading = (f"all:{_record(shared)} " if shared else "") + f"({'|'.join(map(_value, columns))}) "
+        lists = ["; ".join("|".join(row.get(key, "") for key in columns) for row in group) for group in cells]
     return f"[{heading}{lists[0] if len(lists) == 1 else ' '.join(f'[{text}]' for text in lists)}]"
 
 
-def _cells(record: Json) -> dict[str, str]:
-    """A record's inner records become columns of their own, such as `price.net`."""
-    cells = {}
+def _is_like(value: object, first: object) -> bool:
+    return isinstance(value, dict) and isinstance(first, dict) and value.keys() == first.keys()
+
+
+def _cells(record: Json, inner: Collection[str]) -> dict[str, str]:
+    cells: dict[str, str] = {}
     for key, value in record.items():
-        if isinstance(value, dict) and value:
-            cells |= {f"{key}.{name}": _value(inner) for name, inner in value.items()}
+        if key in inner:
+            cells |= {f"{key}.{name}": _value(item) for name, item in value.items()}
         else:
             cells[str(key)] = _value(value)
     return cells

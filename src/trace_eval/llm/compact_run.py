@@ -62,8 +62,9 @@ def _pieces(
     for piece in step_pieces(loaded, changes[-room // 4 :], room, with_history=with_history):
         if not piece.text:
             yield from [TextPiece(heading)] if heading else []
-            is_change = piece.step in changes and not loaded.steps[piece.step or 0].failed
-            heading = piece.heading + ", changes state" * is_change
+            heading = (
+                piece.heading if piece.step is None else _heading(loaded, piece.step, piece.heading, changing_tools)
+            )
             continue
         label = piece.heading.removesuffix(":")
         if label in _RESULTS:
@@ -74,6 +75,16 @@ def _pieces(
             yield TextPiece(f"{heading} {piece.heading}".lstrip(), text, _SPEECH_WEIGHT)
         heading = ""
     yield from [TextPiece(heading)] if heading else []
+
+
+def _heading(loaded: LoadedRun, number: int, usual: str, changing_tools: Collection[str]) -> str:
+    step = loaded.steps[number]
+    if step.kind != "tool":
+        return usual
+    # The only call of the step before needs no name.
+    if step.caused_by == number - 1 and len(loaded.calls_asked_at(number - 1)) == 1:
+        usual = usual.replace(f" {step.name!r}", "", 1)
+    return usual + ", changes state" * (step.name in changing_tools and not step.failed)
 
 
 def _earlier_pieces(runs: Sequence[LoadedRun]) -> Iterator[TextPiece]:

@@ -32,7 +32,7 @@ def locate(quote: str, texts: Iterable[str]) -> str | None:
 
 
 def is_telling(passage: str, texts: Iterable[str]) -> bool:
-    """Whether a passage is long enough to be evidence. A word or two would fit any claim, unless they are a whole text."""
+    """Whether a passage is long enough to be evidence. A word or two fit any claim, unless they are a whole text."""
     return len(_WORD.findall(passage)) >= _FEWEST_WORDS or any(passage.strip() == text.strip() for text in texts)
 
 

@@ -165,7 +165,7 @@ def step_heading(step: Step, run: Run) -> str:
 
 
 def fitted(sections: Sequence[Section], max_tokens: int, joiner: str = "\n") -> RunText:
-    """Fence each section, and shorten the longest texts until all fit. `joiner` comes between a heading and its text."""
+    """Fence each section, and shorten the longest texts until all fit. `joiner` follows each heading."""
     pieces = [piece for _, listed in sections for piece in listed]
     overhead = sum(estimate_tokens(piece.heading) + 1 for piece in pieces) + _FENCE_TOKENS * len(sections)
     sizes = [(estimate_tokens(_body(piece)), piece.weight) for piece in pieces]

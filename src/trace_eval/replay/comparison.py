@@ -8,9 +8,9 @@ from trace_eval.analysis.rows import Finding, Step
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.base.limits import MIB
 from trace_eval.base.user_files import read_text
-from trace_eval.diagnosis.api import model_report
 from trace_eval.diagnosis.results import Fix
 from trace_eval.llm import Client
+from trace_eval.llm.usage_report import model_report
 from trace_eval.replay.judging import Judged, is_mistake, replay_and_judge
 from trace_eval.replay.player import Plan, SetupEdit
 from trace_eval.replay.spans import is_copied

@@ -11,11 +11,11 @@ from trace_eval.analysis.loaded_run import load_runs
 from trace_eval.analysis.rows import Step
 from trace_eval.analysis.rule_errors import RuleError, errors_as_data, merged
 from trace_eval.cache.file_cache import Progress
-from trace_eval.diagnosis.api import model_usage
 from trace_eval.diagnosis.latest import keep_diagnoses
-from trace_eval.diagnosis.results import DiagnoseResult, Diagnosis, Fix, ModelUsage
+from trace_eval.diagnosis.results import DiagnoseResult, Diagnosis, Fix
 from trace_eval.diagnosis.sampling import problem_samples
 from trace_eval.llm import DEFAULT_MAX_USD, Client, Failure, ModelConfig
+from trace_eval.llm.usage_report import ModelUsage, model_usage
 from trace_eval.replay.judging import Judged, around_problem, can_be_replayed, replay_and_judge
 from trace_eval.replay.model_choice import replay_model
 from trace_eval.replay.player import Plan, SetupEdit, fixed

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from trace_eval.diagnosis.results import DiagnoseResult, Diagnosis, Fix, ModelUsage
+from trace_eval.diagnosis.results import DiagnoseResult, Diagnosis, Fix
+from trace_eval.llm.usage_report import ModelUsage
 from trace_eval.report import figures as f
 from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph, Tone
 from trace_eval.report.rule_errors import rule_error_blocks, unread_blocks

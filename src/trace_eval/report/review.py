@@ -41,7 +41,9 @@ def sample_blocks(figures: Data) -> Iterator[Block]:
     read = f"{models} read {runs['read']:,} of {f.counted(runs['selected'], 'run')}"
     if runs["unread"]:
         read += f", {runs['read_at_random']:,} at random and {runs['read'] - runs['read_at_random']:,} for their risk,"
-    yield Paragraph(f"{read} and judged {runs['failed']:,} to have failed. Unread: {runs['selected'] - runs['read']:,}.")
+    yield Paragraph(
+        f"{read} and judged {runs['failed']:,} to have failed. Unread: {runs['selected'] - runs['read']:,}."
+    )
     if runs["uncovered"]:
         cause = "had no chance of being read, as they came later or got no answer"
         effect = "The estimate leaves them out, and the interval allows for anything. Review again to cover them."
@@ -60,16 +62,20 @@ def _causes(result: ReviewResult, show: ShowCommand, top: int) -> Iterator[Block
     causes = [cause for cause in result.causes if cause["status"] in ("open", "returned")]
     yield Heading(f"Causes: the top {top} of {len(causes):,}" if len(causes) > top else "Causes")
     if not result.causes:
-        yield Paragraph("The model reported no issue that the runs bear out.", "plain" if result.runs["failed"] else "good")
+        yield Paragraph(
+            "The model reported no issue that the runs bear out.", "plain" if result.runs["failed"] else "good"
+        )
     for rank, cause in enumerate(causes[:top], 1):
         about = [share_text(cause["share"])] if cause["share"] else []
         about += [f"seen in {f.counted(cause['runs'], 'run')}", f"severity {cause['severity']}", cause["problem_id"]]
         place = "Note" if cause["example_step"] is None else f"Step {cause['example_step']}"
         facts = [(place, cause["evidence"] and f"“{f.one_line(cause['evidence'], 200)}”")]
         facts += [("Why", f.one_line(cause["detail"], 300)), ("Fix", f.one_line(cause["fix"], 300))]
-        details = [Paragraph(" · ".join(about)), Facts([(name, text) for name, text in facts if text])]
+        details: list[Block] = [Paragraph(" · ".join(about)), Facts([(name, text) for name, text in facts if text])]
         title = f.one_line(cause["title"], 150)
-        yield Item(f"{rank}.", title, [*details, Code(show(cause["example_run_id"]))], f.severity_tone(cause["severity"]))
+        yield Item(
+            f"{rank}.", title, [*details, Code(show(cause["example_run_id"]))], f.severity_tone(cause["severity"])
+        )
     if hidden := len(result.causes) - len(causes):
         yield Paragraph(f"Muted or resolved, and not shown: {f.counted(hidden, 'cause')}.", "quiet")
     if result.issues_grouped_by_words and len(causes) > 1:

@@ -7,10 +7,11 @@ from typing import Unpack
 
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.pipeline import Source, analysis_of, with_new_scores
-from trace_eval.analysis.review_sample import review_figures, reviewed_causes, unreadable_runs
+from trace_eval.analysis.review_sample import review_figures, reviewed_causes, run_counts
 from trace_eval.analysis.selection import PathLike, SelectionOptions
 from trace_eval.analysis.verdict_log import VerdictLog
 from trace_eval.base.errors import TraceEvalError
+from trace_eval.cache.file_cache import Progress
 from trace_eval.llm import DEFAULT_MAX_USD, HOW_TO_CONFIGURE, PROVIDERS, Client
 from trace_eval.llm.usage_report import model_client, model_report
 from trace_eval.reviewing.calls import forecast, group_issues, read_runs
@@ -91,13 +92,17 @@ def review(
 
 
 def review_analysis(
-    analysis: Analysis, client: Client | None, options: ReviewOptions, announce: Callable[[str], object] = len
+    analysis: Analysis,
+    client: Client | None,
+    options: ReviewOptions,
+    announce: Callable[[str], object] = lambda _: None,
+    progress: Progress = lambda *_: None,
 ) -> tuple[ReviewResult, Analysis]:
     """Return the result of `review`, and the analysis with the new reviews. `announce` is told the likely cost."""
     with VerdictLog(analysis) as log:
         reviewer = Reviewer(analysis, log, options.read_tokens)
         try:
-            _read(reviewer, client, options, announce)
+            _read(reviewer, client, options, announce, progress)
         finally:
             reviewer.save_draws()
         if not options.requests:
@@ -107,7 +112,13 @@ def review_analysis(
     return _result(analysis, reviewer, client), analysis
 
 
-def _read(reviewer: Reviewer, client: Client | None, options: ReviewOptions, announce: Callable[[str], object]) -> None:
+def _read(
+    reviewer: Reviewer,
+    client: Client | None,
+    options: ReviewOptions,
+    announce: Callable[[str], object],
+    progress: Progress,
+) -> None:
     model = client.config.model if client else options.model or PROVIDERS["openai"].model
     order = [run.run_id for run in reading_order(reviewer.candidates, model if options.again else None)]
     order = order[: options.sample]
@@ -123,7 +134,7 @@ def _read(reviewer: Reviewer, client: Client | None, options: ReviewOptions, ann
     elif order and not options.group:
         expected, cost = forecast(reviewer, client, order)
         announce(cost)
-        read_runs(reviewer, client, order, expected, reviewer.analysis.progress)
+        read_runs(reviewer, client, order, expected, progress)
 
 
 def _result(analysis: Analysis, reviewer: Reviewer, client: Client | None) -> ReviewResult:
@@ -133,7 +144,7 @@ def _result(analysis: Analysis, reviewer: Reviewer, client: Client | None) -> Re
     return ReviewResult(
         failure_rate=Rate(**figures["failure_rate"]) if figures else None,
         causes=reviewed_causes(analysis.records("FROM problems"), figures),
-        runs=figures["runs"] if figures else unreadable_runs(analysis),
+        runs=figures["runs"] if figures else run_counts(analysis),
         agreement=figures and figures["agreement"],
         models=figures["models"] if figures else [],
         issues_grouped_by_words=sum(issue.grouped_by == "words" for issue in issues),

@@ -25,7 +25,9 @@ def forecast(reviewer: Reviewer, client: Client, run_ids: Sequence[str], *, batc
     costs = [client.expected_usd(one, _LIKELY_REPLY_TOKENS, prefix_cached=is_shared, batch=batch) for one in questions]
     reads, limit = f"{client.config.model} will read", f"${client.usd_left:,.2f}"
     if None in costs:
-        return len(run_ids), f"{reads} up to {counted(len(run_ids), 'run')}. Its price is unknown; the limit is {limit}."
+        return len(
+            run_ids
+        ), f"{reads} up to {counted(len(run_ids), 'run')}. Its price is unknown; the limit is {limit}."
     each = fmean(cost or 0 for cost in costs)
     if not each:
         return len(run_ids), f"{reads} {counted(len(run_ids), 'run')}, at no cost."

@@ -86,7 +86,7 @@ def known_causes(records: Iterable[Record], apart_from: Collection[int] = ()) ->
 
 
 def waiting_issues(records: Iterable[Record], *, regroup: bool) -> list[Issue]:
-    """Return the issues that are not grouped. `regroup` adds those grouped by words, unless the user has acted on them."""
+    """Return the issues that are not grouped. `regroup` adds those grouped by words, unless a user acted on them."""
     decided = load_decisions()
     return [
         issue

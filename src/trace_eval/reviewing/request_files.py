@@ -110,7 +110,9 @@ def _read_lines(reviewer: Reviewer, path: Path) -> dict[str, _Line]:
         elif not (line := _line(place, entry)).failure or name not in lines:
             lines[name] = line
     if not lines:
-        raise FileError(path, "holds no replies; each line needs a `custom_id` and a `response`, as in OpenAI's batch output")
+        raise FileError(
+            path, "holds no replies; each line needs a `custom_id` and a `response`, as in OpenAI's batch output"
+        )
     return lines
 
 
@@ -135,4 +137,8 @@ def _line(place: str, entry: dict[str, Any]) -> _Line:
         return _Line(place, "", "", "expected the answer in `response.body.choices[0].message.content`")
     if choice.get("finish_reason") == "length":
         return _Line(place, model, "", "the reply was cut off")
-    return _Line(place, model, text, None) if isinstance(text, str) else _Line(place, model, "", "the model gave no answer")
+    return (
+        _Line(place, model, text, None)
+        if isinstance(text, str)
+        else _Line(place, model, "", "the model gave no answer")
+    )

@@ -1,6 +1,6 @@
 """Holds the state of one review: it turns runs into questions, and replies into stored records."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -86,8 +86,12 @@ class Reviewer:
             earlier = self._records.get((run, "note"))
             known = {issue.cause: issue for issue in earlier.details.issues} if earlier else {}
             if not known.keys() >= set(notes):
-                fresh = (Issue(cause=note, evidence=note, category=_NOTE_CATEGORY, severity=_NOTE_SEVERITY) for note in notes)
-                self._save(Record(run, "note", Details(issues=[known.get(one.cause) or on_its_own(one) for one in fresh])))
+                fresh = (
+                    Issue(cause=note, evidence=note, category=_NOTE_CATEGORY, severity=_NOTE_SEVERITY) for note in notes
+                )
+                self._save(
+                    Record(run, "note", Details(issues=[known.get(one.cause) or on_its_own(one) for one in fresh]))
+                )
 
     def groupings(self, *, regroup: bool) -> Iterator[Grouping]:
         """Yield the groupings that the waiting issues need. Apply each before taking the next."""

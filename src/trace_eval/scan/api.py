@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from trace_eval.base.errors import NoVerdictError
-from trace_eval.diagnosis.api import model_report
 from trace_eval.diagnosis.setup_risks import CHECKS, Risk, scan_by_rules
 from trace_eval.llm import Client, Failure
+from trace_eval.llm.usage_report import model_report
 from trace_eval.scan.inputs import ScanInput
 
 _POINTS = {"high": 3.0, "medium": 1.5, "low": 0.5}

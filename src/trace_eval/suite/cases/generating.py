@@ -9,8 +9,8 @@ from typing import Any
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.base.json_types import Json
 from trace_eval.base.user_yaml import load_yaml, suggestion
-from trace_eval.diagnosis.api import model_report
 from trace_eval.llm import HOW_TO_CONFIGURE, Client
+from trace_eval.llm.usage_report import model_report
 from trace_eval.suite.cases.adding import suite_name
 from trace_eval.suite.cases.case import Case, create_case, editable, list_cases, load_case
 from trace_eval.suite.cases.case_text import as_list, exact_data

@@ -8,9 +8,9 @@ from trace_eval.base.errors import NoVerdictError, TraceEvalError
 from trace_eval.base.json_types import Json
 from trace_eval.base.readable_yaml import to_yaml
 from trace_eval.cache.file_cache import Progress
-from trace_eval.diagnosis.api import model_report
 from trace_eval.gate.checks.plain_data import as_value
 from trace_eval.llm import Client, Failure
+from trace_eval.llm.usage_report import model_report
 from trace_eval.replay import RecordedRun
 from trace_eval.suite.cases.case import Case, as_scenarios, editable, load_case, save_case, with_text
 from trace_eval.suite.cases.pieces import Cut, Piece, into_exchanges, into_sentences, into_words, size
