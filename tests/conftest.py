@@ -1,11 +1,11 @@
 import json
 import os
+import sys
 from typing import NamedTuple
 
 import pytest
 
 from trace_eval.cli import main
-from trace_eval.mask.known import OF_ENVIRONMENT
 
 _SETTINGS = (
     "TRACE_EVAL_",
@@ -26,8 +26,9 @@ def isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("TRACE_EVAL_DIR", str(tmp_path / ".trace-eval"))
-    monkeypatch.setattr(OF_ENVIRONMENT, "secrets", {})
-    monkeypatch.setattr(OF_ENVIRONMENT, "signs", "")
+    if known := sys.modules.get("trace_eval.mask.known"):  # It remembers the secrets of earlier tests.
+        monkeypatch.setattr(known.OF_ENVIRONMENT, "secrets", {})
+        monkeypatch.setattr(known.OF_ENVIRONMENT, "signs", "")
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.chdir(tmp_path)
 

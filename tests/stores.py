@@ -1,8 +1,10 @@
 """Puts spans into a store without a server, and looks at what a store holds."""
 
 import json
+from pathlib import Path
 
 import duckdb
+import pyarrow.parquet as pq
 from spans import Run
 
 from trace_eval.receiver.commit import commit
@@ -37,3 +39,11 @@ def in_files(location, columns="name", where="true", signal="spans"):
 
 def tables_of(analysis):
     return {table: sorted(map(repr, analysis.query(f"FROM {table}").values)) for table in TABLES}
+
+
+def holding(word, folder):
+    def text_of(path):
+        is_table = path.suffix in (".parquet", ".whole")
+        return repr(pq.read_table(path).to_pylist()) if is_table else path.read_text(errors="replace")
+
+    return [path for path in Path(folder).rglob("*") if path.is_file() and word in text_of(path)]

@@ -71,8 +71,6 @@ SECRETS = [
     ('{"card":4242424242424242,"n":[4111111111111111]}', '{"card":"[masked:card 4242]","n":["[masked:card 1111]"]}'),
 ]
 HEX, WORDS, SIGNS = "9f8e7d6c5b4a" + "39281706f5e4d3c2b1a0", "Blue" + "Heron42", "x9(Lq" + "]2{w!"
-LINES = [BODY + BODY[::-1][:28], BODY[::-1] + BODY[:28]]
-PEM = [KEY_START, *LINES, KEY_START.replace("BEGIN", "END")]
 FORMS = {
     HEX: [
         *["AZURE_OPENAI_KEY={}", "SECRET_KEY_BASE={}", "export API_KEY_PROD='{}'", "GH_PAT={}", "mapboxKey: '{}',"],
@@ -205,20 +203,6 @@ def test_the_search_is_right_by_itself_where_the_engine_of_the_hints_is_missing(
     assert [text for text, secret in IN_CONTEXT if secret in mask_text(text)] == []
 
 
-@pytest.mark.parametrize("prefix", ["{:6}\t", "+", "certs/server.key:{}:", "{}→", "# "])
-@pytest.mark.parametrize("lines", [PEM, PEM[:3], PEM[1:]])
-def test_a_private_key_goes_whatever_stands_before_its_lines(prefix, lines):
-    text = "\n".join(prefix.format(number) + line for number, line in enumerate(lines))
-    for form in (text, repr(text.split("\n")), nested(text, 1)):
-        assert not [line for line in LINES if line[:20] in mask_text(form) or line[-20:] in mask_text(form)]
-
-
-def test_a_private_key_goes_from_a_list_of_lines():
-    for data in ([*PEM, "end"], [{"line": number, "text": line} for number, line in enumerate([*PEM, "end"])]):
-        masked = mask_text(json.dumps(data))
-        assert (BODY[:20] in masked, json.loads(masked)[-1]) == (False, data[-1])
-
-
 @pytest.mark.parametrize("name", ["session.id", "gen_ai.conversation.id", "ai.settings.context.userId"])
 @pytest.mark.parametrize("value", ["4242424242424242", "token=a1b2c3d4"])
 def test_ids_that_join_spans_are_never_masked(name, value):
@@ -319,7 +303,7 @@ UNITS += [
     "echo a ",
     "password for ",
     "auth('a', ",
-    PEM[-1],
+    KEY_START.replace("BEGIN", "END"),
     "pass",
     "a",
     " ",

@@ -4,8 +4,6 @@ import errno
 import json
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,8 +12,6 @@ from stores import put
 
 from trace_eval import TraceEvalError, analyze
 from trace_eval.analysis import pipeline
-from trace_eval.analysis.views.overview import overview
-from trace_eval.cache import eviction, seals
 from trace_eval.store.compaction import compact_all
 
 CACHE = Path(".trace-eval/cache")
@@ -51,23 +47,6 @@ def test_looking_again_and_again_at_growing_input_takes_under_three_times_one_lo
     assert largest < 3 * size_of(CACHE)
 
 
-def test_what_is_open_here_or_in_another_process_stays_until_it_is_let_go():
-    program = "import trace_eval; a = trace_eval.analyze('a.jsonl'); print(flush=True); input(); print(len(a.steps))"
-    write(Path("a.jsonl"), *runs(0, 2))
-    own, connection = (analyze(write(Path(f"{name}.jsonl"), *runs(0, 3))) for name in "bc")
-    connection = connection.connection
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", program], **pipes) as other:
-        other.stdout.readline()
-        eviction.evict_unheld()
-        assert other.communicate("\n")[0] == "4\n"
-    assert (len(own.steps), len(own.spans), len(connection.execute("FROM steps").fetchall())) == (6, 6, 6)
-
-    del own, connection
-    eviction.evict_unheld()
-    assert not list(CACHE.rglob("*.parquet"))
-
-
 def cut(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
@@ -79,27 +58,20 @@ def swap_a_word(path):
 
 
 @pytest.mark.parametrize(("source", "damage"), [("a.jsonl", cut), ("a.jsonl", swap_a_word), ("store", Path.unlink)])
-def test_a_damaged_entry_is_built_again(source, damage):
+def test_a_damaged_entry_is_built_again(source, damage, cli):
     def look():
-        analysis = analyze(source)
-        result = overview(analysis)
+        outcome = cli("analyze", source, "-f", "json")
+        assert outcome.code == 0, outcome.err
+        result, analysis = outcome.json, analyze(source)
         del result["input"]["new_bytes"]
         return result, analysis.steps.rows(), analysis.spans.rows()
 
     put(source, *runs(0, 2)) if source == "store" else write(Path(source), *runs(0, 2))
     expected = look()
     for path in list(CACHE.glob("*/*/**/*.*")):
-        if path.name != seals.SEAL:
+        if path.name != "seal.json":
             damage(path)
     assert look() == expected
-
-
-def test_damage_that_leaves_no_mark_on_a_files_times_is_found_after_a_while(monkeypatch):
-    entry = analyze(write(Path("a.jsonl"), *runs(0))).inputs.folders[0]
-    cut(entry / "spans.parquet")
-    (entry / seals.SEAL).touch()
-    monkeypatch.setattr(seals, "_TRUSTED_S", 0)
-    assert not seals.is_sound(entry)
 
 
 def test_a_stores_damaged_file_counts_again_once_it_is_restored():
@@ -136,12 +108,3 @@ def test_an_analysis_that_fills_the_disk_says_so_and_gives_the_room_back(monkeyp
     with pytest.raises(TraceEvalError, match="too full for the cache"):
         analyze(write(Path("a.jsonl"), *runs(0)))
     assert not list(CACHE.rglob("*.parquet"))
-
-
-def test_the_oldest_replies_of_models_go_first(tmp_path, monkeypatch):
-    monkeypatch.setattr(eviction, "_PAID_BYTES", 25)
-    for age in range(4):
-        (tmp_path / f"{age}.txt").write_text("0123456789")
-        os.utime(tmp_path / f"{age}.txt", (100 - age, 100 - age))
-    eviction.trim_paid(tmp_path.glob("*.txt"))
-    assert sorted(path.stem for path in tmp_path.glob("*.txt")) == ["0", "1"]

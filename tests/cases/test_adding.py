@@ -1,6 +1,7 @@
 """From runs to candidates."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import pytest
 from spans import PEERS, Run, hex_id, write
 
 import trace_eval
-from trace_eval.mask import without_tags
 from trace_eval.suite.cases import add_problem, add_run, approve_case, coverage, list_cases, load_case, reject_case
 from trace_eval.suite.cases.personal import disguised
 
@@ -75,7 +75,7 @@ def test_personal_data_gets_one_stand_in_throughout_and_all_else_stays(runs):
     ],
 )
 def test_stand_ins(given, expected):
-    assert json.loads(without_tags(json.dumps(disguised(given)[0]))) == expected
+    assert json.loads(re.sub(r" #[a-z]{8}]", "]", json.dumps(disguised(given)[0]))) == expected
 
 
 def test_a_name_that_is_also_a_word_leaves_tools_and_fields_alone():

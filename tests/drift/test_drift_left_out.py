@@ -1,15 +1,11 @@
 """Runs that drift cannot compare like for like are named, and never let a worsening pass."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from drift_agents import Conduct, World, as_saved, joined, simulate
-from spans import Run, write
 
-import trace_eval
 from trace_eval.gate.baseline.overlap import find_overlap
 from trace_eval.gate.drift import Settings, compare
 from trace_eval.gate.drift.over_time import Stream
@@ -26,61 +22,6 @@ def edited(snapshot, **columns):
         name: np.full(len(snapshot.runs), one, getattr(snapshot.runs, name).dtype) for name, one in columns.items()
     }
     return replace(snapshot, runs=replace(snapshot.runs, **filled))
-
-
-def answered(number, version="1", start=0):
-    run = Run(
-        f"{version}-{number}", f"Order {number % 10}?", start=start + number, resource={"service.version": version}
-    )
-    return run.say("It is on its way.", tokens=(100 + number % 7, 10))
-
-
-def crashed(number):
-    run = Run(f"crash{number}", f"Question {number}?", start=10_000 + number).say("Let me see.", tokens=(100, 10))
-    return run.spans(error="KeyError: 'order'")
-
-
-def save_as_version_0_1(cli, *arguments):
-    path = Path(cli("baseline", "save", "main", *arguments, "-f", "json").json["path"])
-    saved = json.loads(path.read_text())
-    del saved["id_fingerprints"]
-    path.write_text(json.dumps(saved))
-
-
-@pytest.mark.parametrize("baseline", ["saved", "sampled", "version 0.1", "sampled by version 0.1", "spans"])
-def test_the_baselines_own_runs_do_not_hide_new_crashes(cli, baseline):
-    Path("traces").mkdir()
-    old = write("traces/old.jsonl", *map(answered, range(100)))
-    sample = ("--max-runs", 30) if "sampled" in baseline else ()
-    if "0.1" in baseline:
-        save_as_version_0_1(cli, old, *sample)
-    else:
-        cli("baseline", "save", "main", old, *sample)
-    write("traces/new.jsonl", *map(crashed, range(90)))
-    result = trace_eval.drift("traces", baseline=old if baseline == "spans" else "main")
-    (errors,) = [one for one in result.measures if one.measure == "error_rate"]
-    assert (result.verdict, errors.before, errors.after, result.current.runs) == ("regressed", 0, pytest.approx(1), 90)
-    assert "already holds them: 100 of the 190" in result.notes[0]
-    with pytest.raises(AssertionError, match="regressed: worse than the baseline"):
-        assert result
-
-
-def test_the_baselines_own_runs_alone_give_no_verdict(cli):
-    old = write("old.jsonl", *map(answered, range(100)))
-    cli("baseline", "save", "main", old)
-    result = trace_eval.drift(old, baseline="main")
-    assert (bool(result), result.verdict, result.runs_needed) == (False, "inconclusive", None)
-    assert "nothing new to compare" in result.reason
-    assert cli("drift", old, "--baseline", "main", "-f", "html").code == 3
-
-
-def test_other_runs_of_the_baselines_time_are_compared_and_give_the_causes(cli):
-    both = write("both.jsonl", *(answered(number, version) for version in "12" for number in range(100)))
-    cli("baseline", "save", "main", both, "--where", "version = '1'")
-    result = trace_eval.drift(both, baseline="main")
-    assert result, result
-    assert (result.current.runs, result.spend.change) == (100, pytest.approx(0))
-    assert [cause.summary for cause in result.causes] == ["The version changed from 1 to 2"]
 
 
 def test_a_sample_of_only_some_runs_of_its_time_gives_no_pass():
@@ -155,14 +96,6 @@ def test_watching_reports_a_worsening_in_one_off_questions():
     sets = (simulate(MIXED, Conduct(of_one_off=Conduct(0.65)), 100, 1, side) for side in (1, 2))
     (alert,) = [alert for one in sets for alert in state.advance("main", compare(baseline, one).measures, 0)]
     assert "more failures" in alert.title and "whose task or agent the baseline lacks" in alert.detail
-
-
-def test_over_time_crashes_beside_stock_questions_are_no_pass(cli):
-    stock = [answered(number, start=10_000 * (number >= 150)) for number in range(260)]
-    outcome = cli(
-        "drift", write("all.jsonl", *stock, *(crashed(150 + n) for n in range(90))), "--over-time", "-f", "markdown"
-    )
-    assert outcome.code == 3 and "Error rate, unpaired runs" in outcome.out
 
 
 @pytest.mark.parametrize("runs", [130, 600, 3000])

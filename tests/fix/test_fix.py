@@ -172,7 +172,8 @@ def test_the_agent_runs_the_worktree_and_not_an_editable_install(cli, editor, pr
 def test_what_between_runs_installs_does_not_reach_the_users_folder(cli, editor, project, monkeypatch):
     install = (
         "cat node_modules/left-pad/index.js node_modules/own/index.js .env && install-it"
-        " && touch node_modules/own/built && git config core.hooksPath .husky && rm -r node_modules/*"
+        " && touch node_modules/own/built && git config core.hooksPath .husky"
+        "; done=$?; rm -r node_modules/* && exit $done"
     )
     files = {"packages/own/index.js": "own", "install.sh": install, ".gitignore": ".venv\nnode_modules\n.env\n"}
     make_shop(files, between_runs=["sh", "-c", "test -e node_modules/own || exit 0; sh install.sh"])
@@ -193,8 +194,8 @@ def test_what_between_runs_installs_does_not_reach_the_users_folder(cli, editor,
     before = contents()
     ran = cli("fix", "-f", "json")
 
-    assert (ran.code, outcomes(ran)) == (0, ["kept"])
     assert contents() == before
+    assert (ran.code, outcomes(ran)) == (0, ["kept"])
 
 
 def test_an_agent_that_reads_another_copy_is_refused_before_the_model_is_asked(cli, editor, project):

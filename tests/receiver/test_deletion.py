@@ -1,20 +1,19 @@
 """What is deleted or has expired is gone from everywhere that we keep it, and nothing else is."""
 
 import gzip
+import inspect
 import json
 import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-import pyarrow.parquet as pq
+import pytest
 from spans import AGENT, START_S, Run, body_of, otlp_attributes, span, write
 from starlette.testclient import TestClient
-from stores import in_files, put, request
+from stores import holding, in_files, put, request
 
 from trace_eval import analyze
-from trace_eval.analysis.views import following
-from trace_eval.receiver import store_jobs
 from trace_eval.receiver.guard import Access
 from trace_eval.store.removal import expire
 from trace_eval.viewer.app import make_site
@@ -28,21 +27,13 @@ def answered(name, **details):
     return Run(name, f"Question of {name}").say(f"Answer to {name}", **details)
 
 
-def holding(word, folder):
-    def text_of(path):
-        is_table = path.suffix in (".parquet", ".whole")
-        return repr(pq.read_table(path).to_pylist()) if is_table else path.read_text(errors="replace")
-
-    return [path for path in Path(folder).rglob("*") if path.is_file() and word in text_of(path)]
-
-
-def test_a_span_that_ends_years_ahead_keeps_nothing_past_retention():
+def test_a_span_that_ends_years_ahead_keeps_nothing_past_retention(cli):
     now, years = time.time() - START_S, 3650 * DAY
     old = [span("t", "old", start=now - 40 * DAY), span("t", "endless", start=now - 40 * DAY, took=years)]
     long = span("t", "just ended", start=now - 40 * DAY, took=39 * DAY)
     store = put("store", *old, long, span("t", "new", start=now - 9, took=years), span("t", "ahead", start=now + years))
-    store_jobs.sweep(store, None)
-    store_jobs.sweep(store, timedelta(days=30))
+    assert cli("store", "compact", "--store", "store").code == 0
+    assert cli("store", "delete", "--store", "store", "--before", "30d").code == 0
     assert in_files("store") == ["ahead", "just ended", "new"]
     assert expire(store, datetime.now(UTC) + timedelta(hours=2))["spans"] == 3
     assert store.days("spans") == []
@@ -71,8 +62,8 @@ def test_a_deleted_run_leaves_the_projects_files_while_an_agent_appends_to_them(
     with path.open("a") as agent:
         deleted = cli("store", "delete", "--run", doomed.id, "-f", "json")
         agent.writelines(json.dumps(one) + "\n" for one in answered("later").spans())
-    assert (deleted.json["deleted"]["runs"], deleted.json["still_in"]) == (2, [])
     assert holding("doomed", ".trace-eval") == []
+    assert (deleted.json["deleted"]["runs"], deleted.json["still_in"]) == (2, [])
     after = analyze()
     assert (sorted(after.runs["output"]), after.inputs.skipped) == (["Answer to kept", "Answer to later"], [])
     assert set(after.scores["comment"]) == {"Said of kept", "kept"}
@@ -115,11 +106,11 @@ def test_the_recordings_that_hold_a_deleted_runs_text_are_named_and_stay(cli):
 
 
 def test_an_open_viewer_stops_showing_a_deleted_run_at_once(cli, monkeypatch):
-    # With many runs, pages come from the revision at hand.
-    monkeypatch.setattr(following, "_FEW_RUNS", 0)
     doomed, kept = answered("doomed"), answered("kept")
     put("store", doomed, kept)
     site = make_site(["store"], partial(analyze, "store"), may_write=False)
+    # With many runs, pages come from the revision at hand.
+    monkeypatch.setattr(inspect.getmodule(site.runs), "_FEW_RUNS", 0)
     site.runs.catch_up()
     with TestClient(create_app(site, Access()), base_url="http://localhost") as browser:
         assert "Question of doomed" in browser.get("/runs").text
@@ -129,13 +120,10 @@ def test_an_open_viewer_stops_showing_a_deleted_run_at_once(cli, monkeypatch):
         assert [browser.get(f"/runs/{run.id}").status_code for run in (doomed, kept)] == [404, 200]
 
 
-def test_a_deletion_reaches_the_cache_of_another_state_folder(cli, monkeypatch):
-    doomed = answered("doomed")
-    store = put("store", doomed, answered("kept"))
-    with monkeypatch.context() as server:
-        server.setenv("TRACE_EVAL_DIR", "server")
-        shown = analyze("store")
-    assert cli("store", "delete", "--store", "store", "--run", doomed.id).code == 0
-    monkeypatch.setenv("TRACE_EVAL_DIR", "server")
-    store_jobs.compact(store)
-    assert shown.hold.is_revoked and holding("doomed", "server") == []
+@pytest.mark.parametrize("doomed", ["4242424242424242", "sk-" + "Ab3dEf6hIj" * 3], ids=["card", "key"])
+def test_sessions_whose_ids_look_like_secrets_stay_apart_and_can_be_deleted(cli, doomed):
+    sessions = [doomed, "4000000000024242"]
+    put("store", *(answered(name, start=n, attributes={"session.id": name}) for n, name in enumerate(sessions)))
+    deleted = cli("store", "delete", "--store", "store", "--session", sessions[0], "-f", "json")
+    assert (deleted.err, deleted.code) == ("", 0) and deleted.json["deleted"]["runs"] == 1
+    assert analyze("store").query("SELECT session_id FROM runs").values == [(sessions[1],)]

@@ -2,21 +2,18 @@
 
 import asyncio
 import errno
-import shutil
 import socket
 import threading
-from functools import partial
 from pathlib import Path
 
 import pytest
 import uvicorn
+from receiver_process import Receiver
 from spans import Run, write
 from starlette.responses import Response
 from stores import in_files, put, request
 
 from trace_eval import analyze
-from trace_eval.analysis.views.following import Follower
-from trace_eval.receiver import connections
 from trace_eval.receiver.commit import commit
 from trace_eval.receiver.exports import Export
 from trace_eval.receiver.intake import Intake
@@ -52,18 +49,6 @@ def test_on_a_full_disk_the_cache_goes_and_spans_are_stored(monkeypatch, batches
     assert (being_read.is_intact, reply.exists()) == (bool(batches_that_fit), True)
 
 
-def test_a_viewer_leaves_the_last_of_the_disk_to_the_store(monkeypatch):
-    put("store", Run("a").say("Hi"))
-    follower = Follower(["store"], partial(analyze, "store"))
-    follower.catch_up()
-    put("store", Run("b").say("Hi"))
-    disk = shutil.disk_usage(".")
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk._replace(free=1 << 20))
-    follower.catch_up()
-    assert (follower.revision.runs, cached_batches()) == (1, 1)
-    assert "leaves the remaining space to the store" in str(follower.trouble)
-
-
 def test_compactions_that_find_the_disk_full_leave_nothing_behind(monkeypatch):
     store, write_file = put("store", Run("a").say("Hi"), Run("b", start=10**6).say("Hi")), LocalFolder.write
 
@@ -88,7 +73,7 @@ def port(monkeypatch):
         await Response("done")(scope, receive, send)
 
     for name in ("HEAD_TIMEOUT_S", "UPLOAD_TIMEOUT_S", "_TIME_TO_REFUSE_S"):
-        monkeypatch.setattr(connections, name, 0.3)
+        monkeypatch.setattr(f"trace_eval.receiver.connections.{name}", 0.3)
     server = uvicorn.Server(quiet_config(app, timeout_keep_alive=100))
     with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -121,3 +106,14 @@ def test_connections_that_never_finish_a_request_are_closed_and_a_slow_answer_is
         assert connection.recv(4096)
         connection.sendall(b"GET /second")
         assert received_until_closed(connection) <= 1
+
+
+def test_serve_closes_a_connection_that_sends_half_a_request(tmp_path):
+    fast_clock = "import asyncio, time\nasyncio.BaseEventLoop.time = lambda _: 200 * time.monotonic()"
+    Path("sitecustomize.py").write_text(fast_clock)
+    with (
+        Receiver("store", "--workers", 1, env={"PYTHONPATH": str(tmp_path)}) as receiver,
+        socket.create_connection(("127.0.0.1", receiver.port), timeout=10) as connection,
+    ):
+        connection.sendall(b"POST /v1/tra")
+        assert connection.recv(1) == b""

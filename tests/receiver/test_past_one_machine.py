@@ -21,9 +21,7 @@ from stores import put, tables_of
 from traffic import FORMS, Settings, generate
 
 import trace_eval
-from trace_eval.analysis.link import linking
 from trace_eval.analysis.store_admin import compact_store, delete_runs
-from trace_eval.cache import stored_segments
 from trace_eval.store import layout, remote_folder
 from trace_eval.store.durable import create_store, open_store
 
@@ -102,8 +100,8 @@ def test_two_receivers_s3_and_two_workers_give_the_result_of_one_machine(bucket,
         wait_until(lambda: all("Registered to" in Path(f"worker-{n}.log").read_text() for n in (1, 2)))
         address = json.loads(Path("scheduler.json").read_text())["address"]
         with monkeypatch.context() as patch:
-            patch.setattr(linking, "BATCH_SPANS", 300)
-            patch.setattr(stored_segments, "_ALONE_WEIGHT", 100)
+            patch.setattr("trace_eval.analysis.link.linking.BATCH_SPANS", 300)
+            patch.setattr("trace_eval.cache.stored_segments._ALONE_WEIGHT", 100)
             patch.setattr(layout, "TARGET_WEIGHT", 100)
             # Only this process loses these, so the work has to be done by the workers.
             patch.delattr("trace_eval.analysis.batches.build_batch")

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from spans import RECORDINGS, START_S, Run, body_of, chat, hex_id, otlp_attributes, span, write
-from stores import in_files, put, tables_of
+from stores import holding, in_files, put, tables_of
 
 import trace_eval
 from trace_eval.analysis import database
@@ -279,11 +279,13 @@ def test_a_store_inside_a_folder_or_copied_elsewhere_is_found(cli):
     assert cli("analyze", "backup [1]", "-f", "json").json["summary"]["runs"] == 1
 
 
-@pytest.mark.parametrize("doomed", ["4242424242424242", "sk-" + "Ab3dEf6hIj" * 3], ids=["card", "key"])
-def test_sessions_whose_ids_look_like_secrets_stay_apart_and_can_be_deleted(cli, doomed):
-    sessions = [doomed, "4000000000024242"]
-    put("store", *(answered(name, start=n, attributes={"session.id": name}) for n, name in enumerate(sessions)))
-    assert (
-        cli("store", "delete", "--store", "store", "--session", sessions[0], "-f", "json").json["deleted"]["runs"] == 1
-    )
-    assert trace_eval.analyze("store").query("SELECT session_id FROM runs").values == [(sessions[1],)]
+def test_a_deletion_reaches_the_cache_of_another_state_folder(cli, monkeypatch):
+    doomed = answered("doomed")
+    store = put("store", doomed, answered("kept"))
+    with monkeypatch.context() as server:
+        server.setenv("TRACE_EVAL_DIR", "server")
+        shown = trace_eval.analyze("store")
+    assert cli("store", "delete", "--store", "store", "--run", doomed.id).code == 0
+    monkeypatch.setenv("TRACE_EVAL_DIR", "server")
+    store_jobs.compact(store)
+    assert shown.hold.is_revoked and holding("doomed", "server") == []

@@ -84,8 +84,8 @@ def test_spans_wait_while_the_receiver_fails(receiver, monkeypatch, status):
 
     receiver.refuse = lambda spans: None
 
-    assert record.flush(30)
-    assert [span.trace for span in receiver.spans] == [runs[0]] * 2 + [runs[1]] * 2
+    is_flushed = record.flush(30)
+    assert ([span.trace for span in receiver.spans], is_flushed) == ([runs[0]] * 2 + [runs[1]] * 2, True)
 
 
 def test_a_full_queue_leaves_runs_incomplete(receiver, monkeypatch, cli, caplog):

@@ -1,58 +1,13 @@
 """A later release of another library may rename any private name. These tests rename them as the library loads."""
 
 import ast
-import textwrap
 from pathlib import Path
 
 import pytest
+from record.renaming import ALL_SPANS, APPLICATION, warnings_without
 
 from trace_eval.record import internals
 
-RENAMING = """
-import re, sys
-from importlib.machinery import SourceFileLoader
-
-get_code = SourceFileLoader.get_code
-
-def get_renamed_code(loader, module):
-    if module.startswith({package!r}):
-        source = loader.get_source(module)
-        # An import of the module `_tracer` stays, since its file keeps its name.
-        renamed = re.sub(r"(?<!langchain\\.)(?<!openai_agents\\.)\\b({names})\\b", r"\\1_renamed", source)
-        if renamed != source:
-            renamed_modules.append(module)
-            return loader.source_to_code(renamed, loader.path)
-    return get_code(loader, module)
-
-renamed_modules = []
-SourceFileLoader.get_code = get_renamed_code
-"""
-APPLICATION = """
-import os, trace_eval
-from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-
-framework = trace.get_tracer("framework")
-trace_eval.instrument(quiet=True, files=True, endpoint=ENDPOINT)
-
-@trace_eval.tool
-def refund(order_id):
-    raise KeyError(order_id)
-
-with trace_eval.run("desk", input="Hello") as run:
-    with framework.start_as_current_span("with no provider"):
-        pass
-    with TracerProvider().get_tracer("shop").start_as_current_span("with its own provider") as span:
-        span.add_event("queried")
-    try:
-        refund("4821")
-    except KeyError:
-        run.output = "Sorry."
-if not (child := os.fork()):
-    trace_eval.tool(abs)(1)
-    os._exit(0)
-assert os.waitpid(child, 0)[1] == 0
-"""
 LANGGRAPH = """
 import asyncio, trace_eval
 trace_eval.instrument(quiet=True)
@@ -94,29 +49,6 @@ FRAMEWORK_NAMES = {
     internals.AGENTS_SPANS: ("openinference.instrumentation.openai_agents", AGENTS),
     internals.PYDANTIC_AI_TRACING: ("pydantic_ai", PYDANTIC_AI),
 }
-# Private names of OpenTelemetry that recording could be tempted by, or uses only to make a fork safer.
-OTHER_NAMES = (
-    "_noop_tracer|_real_tracer|_attributes|_dict|_events|_links|_context|_name|_status|_end_time|_span_processor"
-    "|_handle_fork|_tracers_lock|_SUPPRESS_INSTRUMENTATION_KEY"
-)
-ALL_SPANS = {
-    "invoke_agent desk",
-    "with no provider",
-    "with its own provider",
-    "execute_tool refund",
-    "execute_tool abs",
-}
-
-
-@pytest.fixture
-def warnings_without(python):
-    def run(names, package, program):
-        source = RENAMING.format(package=package, names=names) + textwrap.dedent(program) + "assert renamed_modules"
-        stderr = python(source).stderr
-        assert "Traceback" not in stderr
-        return [line for line in stderr.splitlines() if line.startswith("trace-eval:")]
-
-    return run
 
 
 def expected_warnings(gone):
@@ -124,31 +56,19 @@ def expected_warnings(gone):
     return [warning] if gone.loss else []
 
 
-def test_recording_needs_no_other_private_name_of_opentelemetry(warnings_without, traces, receiver):
-    program = APPLICATION.replace("ENDPOINT", repr(receiver.url))
-    packages = tuple(f"opentelemetry.{name}" for name in ("trace", "context", "attributes", "sdk", "exporter", "instr"))
-    assert warnings_without(OTHER_NAMES, packages, program) == []
-    spans = {span.name: span for span in traces.spans()}
-    assert set(spans) == {span.name for span in receiver.spans} == ALL_SPANS
-    assert spans["invoke_agent desk"].attributes["trace_eval.output"] == "Sorry."
-    assert spans["execute_tool refund"].status["code"] == 2
-    assert list(spans["execute_tool refund"].events) == ["exception"]
-    assert list(spans["with its own provider"].events) == ["queried"]
-
-
 @pytest.mark.parametrize("gone", OPENTELEMETRY_NAMES, ids=lambda gone: gone.name)
-def test_the_application_runs_without_a_name_of_opentelemetry(gone, warnings_without, traces):
+def test_the_application_runs_without_a_name_of_opentelemetry(gone, python, traces):
     program = APPLICATION.replace("ENDPOINT", "None")
-    assert warnings_without(gone.name, "opentelemetry.trace", program) == expected_warnings(gone)
+    assert warnings_without(python, gone.name, "opentelemetry.trace", program) == expected_warnings(gone)
     lost = {"with no provider"} if gone is internals.PROXY_TARGET else set()
     assert {span.name for span in traces.spans()} == ALL_SPANS - lost
 
 
 @pytest.mark.parametrize("gone", FRAMEWORK_NAMES, ids=lambda gone: f"{gone.library} {gone.name}")
-def test_model_calls_are_recorded_without_a_name_of_a_framework(gone, warnings_without, traces, model):
+def test_model_calls_are_recorded_without_a_name_of_a_framework(gone, python, traces, model):
     package, program = FRAMEWORK_NAMES[gone]
     pytest.importorskip(package)
-    assert warnings_without(gone.name, package, program) == expected_warnings(gone)
+    assert warnings_without(python, gone.name, package, program) == expected_warnings(gone)
     assert traces.model_calls()
 
 

@@ -39,7 +39,8 @@ def test_bytes_are_read_as_text_before_they_are_masked(traces):
     echo({"stderr": bytearray(b"Error: no such file")})
     echo(bytes(range(32)))
     environment, failure, binary = results(traces)
-    assert environment.startswith("HOME=/root\nAZURE_OPENAI_KEY=[masked:api_key #")
+    assert environment.split("\n")[0] == "HOME=/root"
+    assert environment.split("\n")[1].startswith("AZURE_OPENAI_KEY=[masked:api_key #")
     assert (json.loads(failure), binary[:10]) == ({"stderr": "Error: no such file"}, "<32 bytes ")
 
 
@@ -66,8 +67,8 @@ def test_fields_that_are_kept_out_of_repr_are_kept_out_of_spans(traces):
 def test_a_key_in_a_generators_chunks_is_masked(traces, wrap, pieces):
     assert len(list(stream(lambda: map(wrap, pieces)))) == len(pieces)
     (result,) = results(traces)
-    assert ("[masked:api_key #" in result, " now" in result) == (True, True)
     assert not [part for part in (BODY[:6], BODY[8:14], BODY[-6:]) if part in result]
+    assert ("[masked:api_key #" in result, " now" in result) == (True, True)
 
 
 def test_a_generator_lets_go_of_what_it_yields(traces):

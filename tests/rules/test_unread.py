@@ -114,12 +114,12 @@ def test_reports_say_how_many_runs_were_not_read_and_why(cli):
         "1 with no message content, 1 with text that was cut short)"
     )
     reasons = {"language": 2, "no content": 1, "cut text": 1}
-    for _ in range(2):
-        assert cli("analyze", path, "-f", "json").json["unread"] == {"runs": 3, "reasons": reasons, "message": message}
     for command in (["analyze"], ["problems", "list"], ["diagnose", "--no-llm"]):
         for form in ("text", "html"):
             shown = " ".join(cli(*command, path, "-f", form).out.split())
-            assert message in shown and "None found" not in shown and "No failure" not in shown, (command, form)
+            assert "None found" not in shown and "No failure" not in shown and message in shown, (command, form)
+    for _ in range(2):
+        assert cli("analyze", path, "-f", "json").json["unread"] == {"runs": 3, "reasons": reasons, "message": message}
     assert "None found" in cli("analyze", path, "--where", "output = 'Hello.'").out
 
 

@@ -42,8 +42,9 @@ def test_an_agent_on_azure_goes_through_the_proxy(model, run, monkeypatch):
         {"name": "chat", "faults": {"kill": "lookup_order"}, "checks": [{"output_contains": "unable"}]},
         {"name": "responses", "env": {"API": "responses", "STREAM": "1"}, "checks": [{"tool_called": "issue_refund"}]},
     )
-    assert run("--record", "--models", "other")["code"] == 0
+    code = run("--record", "--models", "other")["code"]
     assert {(request.model, request.headers["api-key"]) for request in model.requests} == {("other", "azure-key")}
+    assert code == 0
     recorded = "".join(path.read_text() for path in Path("recordings").rglob("*.json"))
     assert "/openai/deployments/other/chat/completions?api-version=2024-10-21" in recorded
 

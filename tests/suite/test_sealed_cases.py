@@ -188,11 +188,12 @@ def test_the_agent_gets_only_its_model_settings_from_a_dotenv_file(run):
         {"python": "agent:answer"},
         {"name": "a", "input": "STAGE OPENAI_API_KEY ASKED_FOR", "env": {"ASKED_FOR": "{{env.REGION}}"}},
         path="app/trace-eval.yaml",
-        between_runs=["sh", "-c", 'test -z "$STAGE"'],
+        between_runs=["sh", "-c", 'echo "[$STAGE]" > "$0"', str(Path("seen").absolute())],
     )
     Path("app/agent.py").write_text(source)
     assert "STAGE" not in os.environ
     assert reply(run("app")["results"][0]) == "[None, 'from-dotenv', 'eu']"
+    assert Path("seen").read_text() == "[]\n"
 
 
 DISPATCHER = """

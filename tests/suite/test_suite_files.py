@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from trace_eval.base.errors import TraceEvalError
+from trace_eval import TraceEvalError
 from trace_eval.suite import load_suite, load_suites
 
 AGENT = 'agent: {command: [echo, "{{input}}"]}\n'

@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from trace_eval.receiver.server import ServerSettings
-
 FOLDER = Path(__file__).parents[2] / "collectors"
 
 
@@ -24,11 +22,17 @@ def test_a_configuration_uses_just_what_it_defines(name):
 
 
 @pytest.mark.parametrize("name", ["forward", "files", "fan-out"])
-def test_a_collector_takes_what_serve_takes_and_passes_on_no_application_log(name):
+def test_a_collector_takes_what_serve_takes(name, cli):
     config = yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
     taking = config["receivers"]["otlp"]["protocols"]
-    limits = {taking["grpc"]["max_recv_msg_size_mib"] << 20, taking["http"]["max_request_body_size"]}
-    assert limits == {ServerSettings.max_request_bytes}
+    (most,) = re.findall(r"--max-request-mib .*?default: (\d+)", " ".join(cli("serve", "--help").out.split()))
+    assert taking["grpc"].get("max_recv_msg_size_mib", 4) == int(most)
+    assert taking["http"]["max_request_body_size"] == int(most) << 20
+
+
+@pytest.mark.parametrize("name", ["forward", "files", "fan-out"])
+def test_a_collector_passes_on_no_application_log(name):
+    config = yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
     logs = [one for key, one in config["service"]["pipelines"].items() if key.startswith("logs")]
     for pipeline in logs:
         is_ours = pipeline["exporters"] != ["otlp_http/existing"]
