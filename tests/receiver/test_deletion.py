@@ -123,7 +123,7 @@ def test_an_open_viewer_stops_showing_a_deleted_run_at_once(cli, monkeypatch):
 @pytest.mark.parametrize("doomed", ["4242424242424242", "sk-" + "Ab3dEf6hIj" * 3], ids=["card", "key"])
 def test_sessions_whose_ids_look_like_secrets_stay_apart_and_can_be_deleted(cli, doomed):
     sessions = [doomed, "4000000000024242"]
-    put("store", *(answered(name, start=n, attributes={"session.id": name}) for n, name in enumerate(sessions)))
+    put("store", *(Run(name, start=n, attributes={"session.id": name}).say("Hi") for n, name in enumerate(sessions)))
     deleted = cli("store", "delete", "--store", "store", "--session", sessions[0], "-f", "json")
     assert (deleted.err, deleted.code) == ("", 0) and deleted.json["deleted"]["runs"] == 1
     assert analyze("store").query("SELECT session_id FROM runs").values == [(sessions[1],)]
