@@ -106,6 +106,7 @@ def simulate(world: World, conduct: Conduct, runs: int, seed: int, side: int) ->
             f"Order {number} is phrase{a} and word{b}" for number, (a, b) in zip(task.tolist(), phrases, strict=True)
         ],
         "sketch": [""] * runs,
+        "rulings": ["{}"] * runs,
     }
     if world.chats:
         columns |= {"session": columns["task"], "task": columns["run_id"]}

@@ -1,5 +1,5 @@
 -- One row for each run, with what drift compares. The columns are those of gate/baseline/snapshot.py.
--- reads: _drift_runs, findings, scores, steps
+-- reads: _drift_runs, _rule_findings, scores, steps
 WITH marked AS (
     SELECT run_id, step, name, input,
         CASE WHEN input IS NULL THEN ''
@@ -16,7 +16,7 @@ calls AS (
 problems AS (
     SELECT run_id, json_group_object(problem_id, severity) AS problems
     FROM (
-        SELECT run_id, problem_id, max(severity) AS severity FROM findings
+        SELECT run_id, problem_id, max(severity) AS severity FROM _rule_findings
         WHERE list_contains(getvariable('drift_rules'), rule) GROUP BY ALL
     )
     GROUP BY run_id
@@ -26,7 +26,7 @@ latest_scores AS (
     FROM (
         SELECT run_id, name,
             first(coalesce(to_json(passed), to_json(value)) ORDER BY scored_at DESC NULLS LAST, passed, value) AS value
-        FROM scores WHERE passed IS NOT NULL OR isfinite(value) GROUP BY run_id, name
+        FROM scores WHERE source = 'user' AND (passed IS NOT NULL OR isfinite(value)) GROUP BY run_id, name
     )
     GROUP BY run_id
 )

@@ -1,6 +1,6 @@
 -- The runs that have one of the traces in $traces, with their problems. Rules that judge a run by its peers find
 -- something in any large enough set, so $rules leaves them out.
--- reads: findings, runs, traces
+-- reads: _rule_findings, runs, traces
 WITH members AS (
     SELECT run_id, list(trace_id) AS trace_ids FROM traces
     WHERE run_id IN (SELECT run_id FROM traces WHERE trace_id IN (SELECT unnest(from_json($traces, '["VARCHAR"]'))))
@@ -10,7 +10,7 @@ hits AS (
     SELECT run_id, list((problem_id, title, severity) ORDER BY problem_id) AS hits
     FROM (
         SELECT run_id, problem_id, min(title) AS title, max(severity) AS severity
-        FROM findings SEMI JOIN members USING (run_id)
+        FROM _rule_findings SEMI JOIN members USING (run_id)
         WHERE severity >= $severity AND list_contains(from_json($rules, '["VARCHAR"]'), rule)
         GROUP BY run_id, problem_id
     )

@@ -1,8 +1,15 @@
 import json
+import time
 from contextlib import ExitStack
 
 import pytest
 from loopback import QuietHandler, serving
+
+from trace_eval.receiver.commit import commit
+from trace_eval.receiver.exports import Export
+from trace_eval.store.durable import create_store
+from trace_eval.watch import rounds
+from trace_eval.watch.options import WatchOptions
 
 
 class _Handler(QuietHandler):
@@ -43,3 +50,28 @@ def export():
         return json.dumps({"resourceSpans": [part for one in spans for part in one["resourceSpans"]]}).encode()
 
     return body
+
+
+class Watch:
+    """The rounds of a server's watcher, without the server. Each reads its state from the store, as after a restart."""
+
+    def __init__(self, hook, export):
+        self.store, self.hook, self._export = create_store("store"), hook, export
+        self.options = WatchOptions(webhook=f"{hook.url}/secret", public_url="https://traces.example/", every_s=0)
+        self.started_s, self.log = time.time(), []
+
+    def send(self, *runs):
+        commit(self.store, [Export("spans", self._export(*runs), is_json=True)], 1 << 26)
+
+    def round(self, *runs):
+        if runs:
+            self.send(*runs)
+        before = len(self.hook.accepted)
+        for step in (rounds.look, rounds.deliver):
+            self.log += step(self.store, self.options, self.started_s)
+        return self.hook.events()[before:]
+
+
+@pytest.fixture
+def watch(listen, export):
+    return Watch(listen(), export)

@@ -8,13 +8,9 @@ from broken_rules import POISON, write_raising_rule
 from receiver_process import JSON, Receiver
 from spans import Run, write
 
-from trace_eval.receiver.commit import commit
-from trace_eval.receiver.exports import Export
 from trace_eval.receiver.store_jobs import sweep
-from trace_eval.store.durable import create_store
 from trace_eval.watch import rounds
 from trace_eval.watch.alerts import Alert
-from trace_eval.watch.options import WatchOptions
 from trace_eval.watch.webhook import format_of, payload
 
 
@@ -25,31 +21,6 @@ def good(name, start=0, tokens=(100, 10)):
 
 def crashed(name, error="KeyError: 'sku'", start=0):
     return good(name, start).spans(error=error)
-
-
-class Watch:
-    """The rounds of a server's watcher, without the server. Each reads its state from the store, as after a restart."""
-
-    def __init__(self, hook, export):
-        self.store, self.hook, self._export = create_store("store"), hook, export
-        self.options = WatchOptions(webhook=f"{hook.url}/secret", public_url="https://traces.example/", every_s=0)
-        self.started_s, self.log = time.time(), []
-
-    def send(self, *runs):
-        commit(self.store, [Export("spans", self._export(*runs), is_json=True)], 1 << 26)
-
-    def round(self, *runs):
-        if runs:
-            self.send(*runs)
-        before = len(self.hook.accepted)
-        for step in (rounds.look, rounds.deliver):
-            self.log += step(self.store, self.options, self.started_s)
-        return self.hook.events()[before:]
-
-
-@pytest.fixture
-def watch(listen, export):
-    return Watch(listen(), export)
 
 
 def test_a_rule_that_raises_is_told_once_and_the_others_still_find(watch):
@@ -145,7 +116,7 @@ def test_the_format_follows_the_host():
     ("options", "cause"),
     [
         (["--webhook", "hooks.example/secret"], "--webhook must be a URL"),
-        (["--checks", "judged.yaml"], "judged.yaml:1: serve applies checks of single runs"),
+        (["--checks", "judged.yaml"], "judged.yaml:1: this check needs a model"),
         (["--baseline", "mian"], "no baseline, file or folder named mian"),
     ],
 )

@@ -34,3 +34,8 @@ FROM issues i LEFT JOIN steps s USING (run_id, step)
 WHERE i.severity BETWEEN 1 AND 5 AND i.problem_id IS NOT NULL AND i.title IS NOT NULL AND i.category IS NOT NULL
     AND (i.name = 'review' OR (i.run_id, i.cause) IN (FROM standing_notes))
 ORDER BY ALL;
+
+-- A failed score that an issue explains is no longer shown as unexplained. Gates still count it, or else reviewing
+-- would look like less failure.
+UPDATE findings SET source = 'explained'
+WHERE rule = 'scored_failed' AND run_id IN (SELECT run_id FROM findings WHERE source = 'llm' AND severity > 1);

@@ -119,11 +119,11 @@ def call_text(step: Step) -> str:
 
 
 def rows_by_run(
-    analysis: Analysis, row_type: type[_Row], where: str = "true", parameters: Sequence[object] = ()
+    analysis: Analysis, row_type: type[_Row], where: str = "true", parameters: Sequence[object] = (), table: str = ""
 ) -> dict[str, list[_Row]]:
     """Return the rows of one table in their natural order, grouped by run id."""
-    table, order = _TABLES[row_type]
-    query = f"SELECT {', '.join(row_type.__struct_fields__)} FROM {table} WHERE {where} ORDER BY {order}"
+    usual, order = _TABLES[row_type]
+    query = f"SELECT {', '.join(row_type.__struct_fields__)} FROM {table or usual} WHERE {where} ORDER BY {order}"
     rows = defaultdict(list)
     for values in analysis.query(query, list(parameters)).values:
         rows[values[0]].append(row_type(*values))

@@ -78,10 +78,10 @@ def judge(batches: Sequence[Path], segments: Sequence[Path], selection: Selectio
         with alongside(connection, lambda side: save_tables(side, folder, "scores", "contrasts", "tool_effects")):
             connection.execute(query_text("model/population/risk"))
         with alongside(connection, lambda side: save_tables(side, folder, "verdicts")):
-            if scored and has_rows(connection, "_evaluations WHERE source = 'review'"):
-                connection.execute(query_text("model/population/reviews"))
             if has_rows(connection, "verdicts WHERE outcome = 'failed'"):
                 apply_rules(connection, [rule for rule in rules if rule.scope == "remainder"], errors)
+            if scored and has_rows(connection, "_evaluations WHERE source = 'review'"):
+                connection.execute(query_text("model/population/reviews"))
             save_tables(connection, folder, "findings", "reviews")
         save_errors(errors, folder)
         if has_rows(connection, "verdicts WHERE NOT finished"):

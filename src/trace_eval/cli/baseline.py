@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from trace_eval.base.errors import EmptyInputError, NoVerdictError
+from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, JudgeSample, MaxUsd, Model, Provider
 from trace_eval.cli.output import Format, OutputFile, emit, warn
 from trace_eval.cli.reading import Paths, SelectionFlags, read_runs, selects_runs
 
@@ -29,22 +30,31 @@ def save(
         bool, typer.Option("--content", help="Add the masked prompts, arguments and answers that diffs need.")
     ] = False,
     max_runs: Annotated[int, typer.Option(min=10, metavar="N", help="Of more runs, keep a sample this large.")] = 2000,
+    provider: Provider = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    max_usd: MaxUsd = DEFAULT_MAX_USD,
+    sample: JudgeSample = None,
     output_format: Format = "text",
     output: OutputFile = None,
 ) -> None:
     """Save these runs as a baseline, in place of any with that name."""
+    from trace_eval.gate.baseline import capture
     from trace_eval.gate.baseline.library import baseline_path, save_baseline
-    from trace_eval.gate.drift.api import free_checks, snapshot_of
+    from trace_eval.gate.drift.api import load_checking
     from trace_eval.report.baselines import saved_document
 
     baseline_path(name)
-    listed = free_checks(checks)
+    checking = load_checking(checks, (provider, model, base_url), max_usd, sample)
     try:
         analysis = read_runs(paths, selection)
     except EmptyInputError as error:
         raise NoVerdictError(str(error)) from None
-    result = save_baseline(name, snapshot_of(analysis, listed), content, max_runs)
+    snapshot = checking.snapshot(analysis) if checking else capture(analysis)
+    result = save_baseline(name, snapshot, content, max_runs)
     emit(result, lambda: saved_document(result), output_format, output)
+    for check, count in snapshot.unpaid.items():
+        warn(f"--max-usd did not reach {count:,} runs for {check}, so the baseline has the rulings of a random sample")
     if analysis.inputs.skipped:
         warn("the baseline lacks whatever was in the input that could not be read")
 

@@ -7,7 +7,7 @@ import typer
 
 from trace_eval.base.errors import EmptyInputError, NoVerdictError, TraceEvalError
 from trace_eval.cli.baseline import ChecksFile
-from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, MaxUsd, Model, Provider
+from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, JudgeSample, MaxUsd, Model, Provider
 from trace_eval.cli.output import GateFormat, OutputFile, emit, warn
 from trace_eval.cli.reading import Paths, SelectionFlags, read_runs, selects_runs
 
@@ -53,12 +53,20 @@ def drift(
     model: Model = None,
     base_url: BaseUrl = None,
     max_usd: MaxUsd = DEFAULT_MAX_USD,
+    sample: JudgeSample = None,
     output_format: GateFormat = "text",
     output: OutputFile = None,
 ) -> None:
     """Tell whether the agent got worse, and what changed. Exits 0 if it did not, 1 if it did, 3 with no verdict."""
     from trace_eval.analysis import Analysis
-    from trace_eval.gate.drift.api import baseline_selection, check_mode, exit_code, measure_drift, saved_baseline
+    from trace_eval.gate.drift.api import (
+        baseline_selection,
+        check_mode,
+        exit_code,
+        load_checking,
+        measure_drift,
+        saved_baseline,
+    )
     from trace_eval.gate.drift.settings import Settings
     from trace_eval.report.document import Document
     from trace_eval.report.drift import drift_document
@@ -71,13 +79,16 @@ def drift(
     saved = None if baseline is None else saved_baseline(baseline, baseline_where)
     of_baseline = baseline_selection(selection.options, baseline_where)
     with ExitStack() as stack:
-        client = _client(stack, provider, model, base_url, max_usd) if diagnose else None
+        # The judge and the explanation share the budget.
+        checking = load_checking(checks, (provider, model, base_url), max_usd * (0.8 if diagnose else 1), sample)
+        left_usd = max_usd - checking.judge.budget.max_usd if checking and checking.judged else max_usd
+        client = _client(stack, provider, model, base_url, left_usd) if diagnose else None
         try:
             before = saved or (None if baseline is None else read_runs([baseline], of_baseline))
             current = read_runs(paths, selection)
         except EmptyInputError as error:
             raise NoVerdictError(str(error)) from None
-        result = measure_drift(before, current, settings, exact, checks)
+        result = measure_drift(before, current, settings, exact, checking)
         result.fails_on_change = fail_on == "changed"
         if client and result.changes:
             result.diagnosis = _explanation(client, result, current, before if isinstance(before, Analysis) else None)

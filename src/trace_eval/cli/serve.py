@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from trace_eval.cli.model_options import BaseUrl, Model, Provider
 from trace_eval.cli.output import warn
 from trace_eval.cli.reading import SampleRate
 from trace_eval.cli.store import StoreLocation, location_or_own
@@ -74,6 +75,15 @@ def serve(
         str | None,
         typer.Option(metavar="AGE", help="Report a service with no run for this long. Default: by its usual traffic."),
     ] = None,
+    provider: Provider = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    daily_usd: Annotated[
+        float, typer.Option(min=0, metavar="USD", help="Spend at most this on model calls in a day (UTC).")
+    ] = 1,
+    judge_share: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="Judged checks read this random share of new runs.")
+    ] = 1,
 ) -> None:
     """Receive spans over OTLP, keep them in a store, and show them in a browser."""
     import logging
@@ -111,6 +121,9 @@ def serve(
         every_s=parse_age(watch_every).total_seconds(),
         severity=watch_severity,
         silence_s=parse_age(silence).total_seconds() if silence else None,
+        model=(provider, model, base_url),
+        daily_usd=daily_usd,
+        judge_share=judge_share,
     )
     watchers = [Watcher(watching)] if watch or watching.is_asked_for else []
     paths = [store] if store else []

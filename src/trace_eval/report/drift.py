@@ -65,8 +65,8 @@ def _side(side: SideSummary) -> str:
 def _comparison(result: DriftResult | ChangePoint, explain: bool) -> Iterator[Block]:
     measures = result.measures
     if any(one.interval for one in measures):
-        worse = {one.measure for one in measures if one.status == "regressed" and not one.agent}
-        rows = [_cells(one) for one in measures if not (one.agent and one.measure in worse)]
+        worse = {(one.measure, one.subject) for one in measures if one.status == "regressed" and not one.agent}
+        rows = [_cells(one) for one in measures if not (one.agent and (one.measure, one.subject) in worse)]
         rows += [_cells(one.unpaired, ", unpaired runs") for one in measures if one.unpaired]
         yield Table(["", "Before", "After", "Change", "Interval", ""], rows, (0, 5))
         if explain:
@@ -74,6 +74,12 @@ def _comparison(result: DriftResult | ChangePoint, explain: bool) -> Iterator[Bl
         for one in measures:
             if one.status == "inconclusive" and not one.runs_needed:
                 yield Paragraph(f"{words.label(one)}: {one.reason}.", "warning")
+            elif one.status == "not_measured" and one.measure == "reviewed_failure_rate":
+                yield Paragraph(f"{words.label(one)}: {one.reason}.", "quiet")
+            if one.effective_runs and one.interval:
+                before, after = one.effective_runs
+                worth = f"its samples are worth {before:,.0f} random runs before, and {after:,.0f} after"
+                yield Paragraph(f"{words.label(one)}: {worth}.", "quiet")
     if agents := list(dict.fromkeys(one.agent for one in measures if one.agent)):
         yield Paragraph(f"Agents that are worse on their own: {f.one_line(', '.join(agents))}", "quiet")
     if examples := [run_id for one in measures for run_id in one.examples[:2]]:

@@ -21,7 +21,7 @@ def drift_suite(result: DriftResult) -> JUnitSuite:
     overall = "failed" if result.failed and verdict != "regressed" else verdict
     cases = [JUnitCase("verdict", overall, result.reason, "\n".join(details[:200]))]
     for one in result.measures:
-        name = one.measure + (f" ({one.agent})" if one.agent else "")
+        name = one.measure + (f" {one.subject}" if one.subject else "") + (f" ({one.agent})" if one.agent else "")
         cases.append(JUnitCase(name, outcome(one.status), words.sentence(one), one.reason or ""))
     differences: dict[tuple[str, str], list[str]] = {}
     for change in result.changes:

@@ -8,6 +8,8 @@ _LABELS = {
     "error_rate": "Error rate",
     "severe_error_rate": "Severe error rate",
     "check_failure_rate": "Check failure rate",
+    "judged_failure_rate": "Failure rate of {}",
+    "reviewed_failure_rate": "Reviewed failure rate",
     "content_rules": "Content rules",
     "cost": "Cost",
     "tokens": "Tokens",

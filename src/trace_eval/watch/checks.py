@@ -26,7 +26,12 @@ class Standing(Struct):
     known_in_a_row: int = 0
 
     def advance(
-        self, name: str, pass_rate: float, marks: Sequence[tuple[WatchedRun, str]], now_s: float
+        self,
+        name: str,
+        pass_rate: float,
+        marks: Sequence[tuple[WatchedRun, str]],
+        now_s: float,
+        is_judged: bool = False,
     ) -> Iterator[Alert]:
         """Takes in new results and yields any alerts.
 
@@ -35,6 +40,7 @@ class Standing(Struct):
         about = {"check": one_line(name), "required_pass_rate": pass_rate}
         if run_id := self._goes_blind(marks):
             detail = f"{_BLIND_RUNS} runs in a row lack what it needs, or it crashed on them."
+            detail += " The judge's daily limit may be spent." if is_judged else ""
             title = f"A check gives no verdict: {about['check']}"
             yield Alert("check_not_measurable", title, detail, run_page(run_id), about | {"run_id": run_id})
         decided = [(run, outcome == "failed") for run, outcome in marks if outcome in ("passed", "failed")]

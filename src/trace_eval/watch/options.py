@@ -21,6 +21,10 @@ class WatchOptions:
     every_s: float = 30
     severity: int = 2
     silence_s: float | None = None
+    model: tuple[str | None, str | None, str | None] = (None, None, None)
+    """This holds the options `--provider`, `--model` and `--base-url`."""
+    daily_usd: float = 1
+    judge_share: float = 1
 
     @property
     def is_asked_for(self) -> bool:

@@ -4,7 +4,6 @@ import json
 import warnings
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from trace_eval.analysis import Analysis, analyze
 from trace_eval.analysis.database import literal, query_text
@@ -12,42 +11,29 @@ from trace_eval.analysis.population import QUIET_PERIOD
 from trace_eval.analysis.problem_state import load_decisions
 from trace_eval.analysis.rule_errors import affecting
 from trace_eval.analysis.rules import Rule, load_queries
-from trace_eval.base.errors import EmptyInputError, IncompleteFindingsWarning, TraceEvalError
+from trace_eval.base.errors import EmptyInputError, IncompleteFindingsWarning
 from trace_eval.cache.entries import key_of
 from trace_eval.cache.eviction import leave_room_for
-from trace_eval.gate.baseline import Snapshot, open_baseline
-from trace_eval.gate.checks import Check, evaluate, load_checks
-from trace_eval.gate.drift import compare, snapshot_of
+from trace_eval.gate.baseline import Snapshot, capture
+from trace_eval.gate.checks import CheckResult, evaluate
+from trace_eval.gate.drift import compare, reviewed
+from trace_eval.gate.drift.checking import Checking
+from trace_eval.gate.random_order import is_drawn
 from trace_eval.store.durable import Store
 from trace_eval.watch import drift
 from trace_eval.watch.alerts import Alert, one_line
 from trace_eval.watch.arrivals import Memory, arrivals, merge
 from trace_eval.watch.checks import Standing
+from trace_eval.watch.daily_budget import DailyBudget
 from trace_eval.watch.options import WatchOptions
+from trace_eval.watch.reviews import DAY_S, ReviewWatch
 from trace_eval.watch.rule_errors import rule_events
 from trace_eval.watch.runs import Hit, WatchedRun
+from trace_eval.watch.standards import load_baseline, load_standards
 from trace_eval.watch.state import State
 
 _QUIET_S = QUIET_PERIOD.total_seconds()
 _LONGEST_WARNING = 1500
-
-
-class Standards(NamedTuple):
-    checks: Sequence[Check]
-    baseline: Snapshot | None
-
-
-def load_standards(options: WatchOptions) -> Standards:
-    checks = load_checks(options.checks) if options.checks else []
-    for check in checks:
-        if check.kind.judged or check.scope != "run":
-            raise TraceEvalError(
-                f"{check.source}: serve applies checks of single runs that need no model; use `check` for this one"
-            )
-    baseline = open_baseline(options.baseline) if options.baseline else None
-    if options.baseline and baseline is None:
-        raise TraceEvalError(f"{options.baseline} is not a saved baseline; make one with `trace-eval baseline save`")
-    return Standards(checks, baseline)
 
 
 class Poll:
@@ -60,6 +46,7 @@ class Poll:
 
     def events(self, listening_s: float) -> list[Alert]:
         state, events = self._state, list[Alert]()
+        looked_s, analysis = state.looked_s, None
         self._gather()
         # Spans of one run come in any order, so it is left alone until none has come for a while.
         settled_s = self._now_s - self._options.every_s
@@ -69,6 +56,7 @@ class Poll:
             state.memory = self._memory.packed()
         else:
             state.waiting = {trace: one for trace, one in state.waiting.items() if trace not in due}
+        events += self._follow_reviews(analysis, looked_s)
         # Spans that came after `settled_s` have no known service yet, so silence is judged as of that time.
         return [*events, *state.traffic.stopped(settled_s, listening_s, self._options.silence_s)]
 
@@ -133,33 +121,63 @@ class Poll:
         if earlier := [run for run in runs if run.received_s < state.began_s]:
             state.problems.advance(earlier, decisions, self._now_s)
         if runs := [run for run in runs if run.received_s >= state.began_s]:
-            checks, baseline = load_standards(self._options)
+            checking, baseline = load_standards(self._options, DailyBudget(self._store, self._options.daily_usd))
             yield from state.problems.advance(runs, decisions, self._now_s)
             errors = affecting(analysis.rule_errors, [run.run_id for run in runs])
             self.warnings += [one_line(str(error), _LONGEST_WARNING) for error in errors]
             yield from rule_events(errors, state.failed_rules, self._now_s)
-            yield from self._check(analysis, checks, {run.run_id: run for run in runs if not run.is_counted})
+            new = {run.run_id: run for run in runs if not run.is_counted}
+            free = evaluate(checking.free, analysis, run_ids=new).checks if checking.free else ()
+            rulings = checking.ask_judge(analysis, [id for id in new if is_drawn(id, self._options.judge_share)])
+            yield from self._check([*free, *rulings], new)
             if baseline:
-                yield from self._compare(baseline, checks, runs)
+                yield from self._compare(baseline, checking, rulings, runs)
 
-    def _check(self, analysis: Analysis, checks: Sequence[Check], runs: dict[str, WatchedRun]) -> Iterator[Alert]:
+    def _check(self, results: Sequence[CheckResult], runs: dict[str, WatchedRun]) -> Iterator[Alert]:
         standings = {}
-        for result in evaluate(checks, analysis, run_ids=runs).checks if checks else ():
+        for result in results:
             check, outcomes = result.check, dict(zip(result.ids, result.marks, strict=True))
             key = key_of(check.definition)
             standings[key] = self._state.checks.get(key) or Standing()
             marks = [(run, outcomes[run_id].outcome) for run_id, run in runs.items() if run_id in outcomes]
-            yield from standings[key].advance(check.name, check.pass_rate, marks, self._now_s)
+            if check.kind.judged and (errors := [mark for mark in result.marks if mark.outcome == "crashed"]):
+                self.warnings.append(one_line(f"{check.name} gave no verdict: {errors[0].reason}", _LONGEST_WARNING))
+            yield from standings[key].advance(check.name, check.pass_rate, marks, self._now_s, check.kind.judged)
         self._state.checks = standings
 
-    def _compare(self, baseline: Snapshot, checks: Sequence[Check], runs: Sequence[WatchedRun]) -> Iterator[Alert]:
-        totals, state = baseline.totals, self._state
-        if state.drift.baseline != (key := key_of(baseline.name, totals.runs, totals.first_run, totals.last_run)):
-            state.drift = drift.Drift(key)
+    def _compare(
+        self, baseline: Snapshot, checking: Checking, rulings: Sequence[CheckResult], runs: Sequence[WatchedRun]
+    ) -> Iterator[Alert]:
+        state = self._state
+        state.drift = state.drift.against(baseline)
+        judged = state.drift.with_earlier(list(map(checking.random_part, rulings)))
         for members in state.drift.gather(runs):
             among = f"run_id IN (SELECT unnest({literal([run_id for run_id, _ in members])}))"
             if analysis := self._analyze(min(started_s for _, started_s in members), among):
-                result = compare(baseline, snapshot_of(analysis, checks), drift.SETTINGS)
-                if not any(row.interval for row in result.measures):
+                result = compare(
+                    baseline, capture(analysis, checking.free_results(analysis), judged=judged), drift.SETTINGS
+                )
+                # Reviews come later than their runs, and are gathered into sets of their own.
+                measures = [row for row in result.measures if row.measure != reviewed.NAME]
+                if not any(row.interval for row in measures):
                     self.warnings.append(f"nothing could be compared with the baseline: {result.reason}")
-                yield from state.drift.advance(str(baseline.name), result.measures, self._now_s)
+                self.warnings += [
+                    one_line(f"{row.subject} was not compared with the baseline: {row.reason}", _LONGEST_WARNING)
+                    for row in measures
+                    if row.subject and row.status == "inconclusive" and not row.interval
+                ]
+                yield from state.drift.advance(str(baseline.name), measures, self._now_s)
+
+    def _follow_reviews(self, analysis: Analysis | None, looked_s: float) -> Iterator[Alert]:
+        """Takes in the records of reviews that no poll has seen. They may come from a machine with another clock."""
+        state, now_s = self._state, self._now_s
+        recent = state.reviews.records(analysis, looked_s - DAY_S, self._options.severity)
+        if not (records := [one for one in recent if self._memory.add(f"{one.name}/{one.run_id}/{one.time_ns}")]):
+            return
+        state.memory = self._memory.packed()
+        # If analysing the whole store is what made the last poll fail, it must not stop watching for good.
+        starts_s = [now_s - DAY_S, now_s - 8 * DAY_S, *([] if state.failed_looks else [0])]
+        watch = ReviewWatch(state.reviews, self._analyze, starts_s, now_s, self.warnings)
+        yield from watch.problem_events(records, state.problems, state.began_s)
+        if (baseline := load_baseline(self._options)) and baseline.reviews:
+            yield from watch.drift_events([one for one in records if one.time_ns >= state.began_s * 1e9], baseline)

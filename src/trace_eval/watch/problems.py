@@ -67,18 +67,28 @@ class Problems(Struct):
         muted = {problem_id for problem_id, decision in decisions.items() if decision.status == "muted"}
         return _capped([event for problem_id, event in events.items() if problem_id not in muted])
 
+    def note(self, problem_id: str, now_s: float) -> None:
+        self.known.setdefault(problem_id, Known(now_s)).seen_s = now_s
+
+    def may_appear(self, problem_id: str, decision: Decision | None) -> bool:
+        """Returns whether a run with this problem could raise the alert that it is new, or back."""
+        known = self.known.get(problem_id)
+        if decision is None:
+            return known is None
+        return decision.status == "resolved" and (known is None or known.returned_from != decision.decided_at)
+
     def _appearance(
         self, problem_id: str, cases: list[tuple[WatchedRun, Hit]], decision: Decision | None, now_s: float
     ) -> Alert | None:
-        is_new = problem_id not in self.known
-        known = self.known.setdefault(problem_id, Known(now_s))
-        known.seen_s = now_s
-        if decision is None:
-            return _appeared(cases, returned=False) if is_new else None
+        may_appear = self.may_appear(problem_id, decision)
+        self.note(problem_id, now_s)
+        if decision is None or not may_appear:
+            return _appeared(cases, returned=False) if may_appear else None
         last_seen_s = (decision.last_seen or decision.decided_at).replace(tzinfo=UTC).timestamp()
         later = [(run, hit) for run, hit in cases if run.started_s > last_seen_s]
-        if decision.status != "resolved" or not later or known.returned_from == decision.decided_at:
+        if not later:
             return None
+        known = self.known[problem_id]
         known.returned_from, known.courses = decision.decided_at, {}
         return _appeared(later, returned=True)
 

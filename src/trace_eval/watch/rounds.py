@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from trace_eval.llm.budget import Budget
 from trace_eval.store.durable import Store
 from trace_eval.watch.alerts import Alert, one_line
 from trace_eval.watch.options import WatchOptions
-from trace_eval.watch.poll import Poll, load_standards
+from trace_eval.watch.poll import Poll
+from trace_eval.watch.standards import load_standards
 from trace_eval.watch.state import DamagedStateError, State, StateFile
 from trace_eval.watch.webhook import post
 
@@ -17,7 +19,7 @@ _FAILURES_BEFORE_EVENT = 3
 
 
 def validate(options: WatchOptions) -> list[str]:
-    load_standards(options)
+    load_standards(options, Budget(0))
     return []
 
 

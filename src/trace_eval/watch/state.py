@@ -15,6 +15,7 @@ from trace_eval.watch.arrivals import Arrival
 from trace_eval.watch.checks import Standing
 from trace_eval.watch.drift import Drift
 from trace_eval.watch.problems import Problems
+from trace_eval.watch.reviews import Reviewing
 from trace_eval.watch.silence import Traffic
 
 _FILE, _COPY = "state.json", "state-copy.json"
@@ -32,6 +33,7 @@ class State(Struct, kw_only=True):
     checks: dict[str, Standing] = {}
     traffic: Traffic = field(default_factory=Traffic)
     drift: Drift = field(default_factory=Drift)
+    reviews: Reviewing = field(default_factory=Reviewing)
     failed_rules: dict[str, float] = {}
     """This says when each rule or shared query last raised an error."""
     failed_looks: int = 0

@@ -1,21 +1,22 @@
 """Takes a snapshot of an analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from trace_eval.analysis import Analysis
-from trace_eval.analysis.database import literal, query_text, set_variables
+from trace_eval.analysis.database import has_rows, literal, query_text, set_variables
 from trace_eval.analysis.rule_errors import affecting
 from trace_eval.analysis.rules import Rule, load_queries
 from trace_eval.gate.baseline.snapshot import (
     Array,
+    JudgedCheck,
     Problem,
     Runs,
     SetupUse,
@@ -29,6 +30,14 @@ from trace_eval.gate.baseline.snapshot import (
 CheckResults = Mapping[str, Mapping[str, bool]]
 """This maps a check's name and then a run's id to whether the run passed."""
 
+
+class JudgedResult(NamedTuple):
+    check: JudgedCheck
+    passes: Mapping[str, bool | None]
+    """This has the runs of a random sample. None stands for no verdict."""
+    unpaid: int = 0
+
+
 _FOREIGN_RUNS = "SELECT count(*) FROM unread SEMI JOIN _drift_runs USING (run_id) WHERE reason = 'language'"
 
 
@@ -39,6 +48,7 @@ def capture(
     until: datetime | None = None,
     pool: Executor | None = None,
     left_out: Array | None = None,
+    judged: Sequence[JudgedResult] = (),
 ) -> Snapshot:
     """Takes a snapshot of the analysis's runs.
 
@@ -61,7 +71,8 @@ def capture(
 
     def without(run_ids: Array) -> Snapshot:
         step_totals()
-        return capture(analysis, checks, since, until, None, np.append([] if left_out is None else left_out, run_ids))
+        skipped = np.append([] if left_out is None else left_out, run_ids)
+        return capture(analysis, checks, since, until, None, skipped, judged)
 
     set_variables(analysis.connection, drift_rules=rules)
     analysis.connection.execute(query_text("drift/selection").replace("{period}", " AND ".join(bounds) or "true"))
@@ -75,11 +86,12 @@ def capture(
     runs = Runs(
         **columns,
         checks=_check_column(columns["run_id"], {mark: (checks or {})[name] for mark, name in check_names.items()}),
+        rulings=_check_column(columns["run_id"], {fingerprint(one.check.name): one.passes for one in judged}),
         sketch=np.full(len(columns["run_id"]), "", object),
     )
     times = runs.started[~np.isnan(runs.started)]
     problems = analysis.query(
-        "SELECT problem_id, min(rule), min(title) FROM findings SEMI JOIN _drift_runs USING (run_id) "
+        "SELECT problem_id, min(rule), min(title) FROM _rule_findings SEMI JOIN _drift_runs USING (run_id) "
         "WHERE list_contains(getvariable('drift_rules'), rule) GROUP BY ALL ORDER BY ALL"
     )
     totals = Totals(
@@ -95,20 +107,35 @@ def capture(
             for row in rows("setups")
         ],
         spend=[Spend(**row) for row in rows("spend")],
+        judged_checks={fingerprint(one.check.name): one.check for one in judged},
         foreign_runs=analysis.query(_FOREIGN_RUNS).values[0][0],
         untimed_runs=len(analysis.untimed),
     )
+    reviewed = analysis if has_rows(analysis.connection, "_judged_reviews") else None
+    unpaid = {one.check.name: one.unpaid for one in judged if one.unpaid}
     step_totals = pool.submit(read_step_totals).result if pool else read_step_totals().copy
     labels, arguments = partial(texts, "labels"), partial(texts, "arguments")
     errors = affecting(analysis.rule_errors, runs.run_id)
-    return Snapshot(runs, totals, None, check_names, step_totals, labels, arguments, errors, load_without=without)
+    return Snapshot(
+        runs,
+        totals,
+        None,
+        check_names,
+        step_totals,
+        labels,
+        arguments,
+        errors,
+        load_without=without,
+        reviewed=reviewed,
+        unpaid=unpaid,
+    )
 
 
 def fingerprint(text: str) -> str:
     return xxh3_64_hexdigest(text.encode(errors="replace"))[:8]
 
 
-def _check_column(run_ids: Any, checks: CheckResults) -> Any:
+def _check_column(run_ids: Any, checks: Mapping[str, Mapping[str, bool | None]]) -> Any:
     if not checks:
         return np.full(len(run_ids), "{}", object)
     passes = ({mark: passed[run] for mark, passed in checks.items() if run in passed} for run in run_ids)

@@ -31,7 +31,7 @@ _MARK = re.compile(rb'"format"\s*:\s*"%b"' % FORMAT.encode())
 _LEAST_FOR_AN_AGENT = 200
 _FIGURES = ("failed", "cost_usd", "tokens", "latency_s", "steps")
 _FLAGS = ("crashed", "has_content", "whole")
-_MAPPINGS = ("problems", "scores", "checks")
+_MAPPINGS = ("problems", "scores", "checks", "rulings")
 _Amount = Annotated[float, Meta(ge=0)] | None
 _Weight = Annotated[float, Meta(gt=0)]
 _encode = msgspec.json.encode
@@ -59,6 +59,7 @@ class _Run(msgspec.Struct, array_like=True):
     whole: bool = True
     weight: _Weight = 1.0
     answer: str = ""
+    rulings: dict[str, bool | None] = {}
 
 
 class _Agent(msgspec.Struct):
@@ -108,7 +109,7 @@ def to_file(snapshot: Snapshot, content: bool, max_runs: int) -> BaselineFile:
         FORMAT,
         VERSION,
         content,
-        _shareable(snapshot.totals, content),
+        structs.replace(_shareable(snapshot.totals, content), reviews=snapshot.reviews),
         step_totals,
         _sorted(paths),
         columns,
@@ -167,6 +168,9 @@ def _shareable(totals: Totals, content: bool) -> Totals:
     return structs.replace(
         totals,
         problems={key: structs.replace(one, title=shown(one.title)) for key, one in totals.problems.items()},
+        judged_checks={
+            key: structs.replace(one, name=mask_text(one.name)) for key, one in totals.judged_checks.items()
+        },
         setups=[structs.replace(one, text=shown(one.text), example=None) for one in totals.setups],
     )
 

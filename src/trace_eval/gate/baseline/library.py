@@ -1,5 +1,6 @@
 """Saves, opens, lists and deletes the project's named baselines."""
 
+import json
 import re
 from datetime import timedelta
 from difflib import get_close_matches
@@ -45,6 +46,11 @@ def save_baseline(name: str, snapshot: Snapshot, content: bool = False, max_runs
     if gap := findings_gap(snapshot.rule_errors):
         # Every later comparison would take the missing findings for new failures.
         raise NoVerdictError(f"no baseline was written, since {gap}. --where can leave runs out")
+    for key, check in snapshot.totals.judged_checks.items():
+        rulings = [passes[key] for passes in map(json.loads, set(snapshot.runs.rulings)) if key in passes]
+        if set(rulings) <= {None} and (rulings or check.name in snapshot.unpaid):
+            cause = f"the judge gave no verdict for {check.name}"
+            raise NoVerdictError(f"no baseline was written, since {cause}; `trace-eval check` shows why")
     file = to_file(snapshot, content, max_runs)
     replaced = path.exists()
     path.parent.mkdir(parents=True, exist_ok=True)

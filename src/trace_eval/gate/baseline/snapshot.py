@@ -1,7 +1,7 @@
 """A snapshot is one side of a comparison. It has figures and fingerprints for each run, and totals for each agent."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,7 +10,9 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
+from trace_eval.analysis import Analysis
 from trace_eval.analysis.rule_errors import RuleError, affecting
+from trace_eval.gate.baseline.reviews import Reviews, reviews_of
 from trace_eval.gate.random_order import sample_rank
 
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -52,6 +54,8 @@ class Runs:
     """This maps each score's name to its latest boolean or number, in JSON."""
     checks: Array
     """This maps each check's fingerprint to whether the run passed, in JSON."""
+    rulings: Array
+    """This is the same for the judged checks that were asked about the run. It has null where none gave a verdict."""
     answer: Array
     sketch: Array
     """This stands in for the answer where a baseline does not hold it."""
@@ -107,6 +111,13 @@ class StepTotals(msgspec.Struct, omit_defaults=True):
     example: str | None = None
 
 
+class JudgedCheck(msgspec.Struct, frozen=True):
+    name: str
+    model: str
+    asked: str
+    """This is a fingerprint of what the check asks, and of which runs."""
+
+
 class Totals(msgspec.Struct):
     """Describes all of the runs, even if the baseline keeps only a sample of them."""
 
@@ -124,6 +135,11 @@ class Totals(msgspec.Struct):
     """This counts the runs in a language that the rules cannot read. Baselines saved by 0.1.0 do not have it."""
     untimed_runs: int = 0
     """This counts the runs that `since` or `until` left out because they have no time."""
+
+    judged_checks: dict[str, JudgedCheck] = {}
+    """The keys are the checks' fingerprints."""
+    reviews: Reviews | None = None
+    """Only a saved baseline has this. `Snapshot.reviews` serves any side."""
 
     def __post_init__(self) -> None:
         self.first_run, self.last_run = _in_utc(self.first_run), _in_utc(self.last_run)
@@ -145,6 +161,14 @@ class Snapshot:
     """This holds the fingerprints of a saved baseline's run ids. A file that was saved by version 0.1 has none."""
     load_without: "Callable[[Array], Snapshot] | None" = None
     """Reads the analysis again, without the runs that have these ids."""
+    reviewed: Analysis | None = None
+    """This is the analysis, if any of its runs was reviewed."""
+    unpaid: Mapping[str, int] = field(default_factory=dict)
+    """This counts, for each judged check by name, the runs that the budget did not reach."""
+
+    @cached_property
+    def reviews(self) -> Reviews | None:
+        return reviews_of(self.reviewed, self.runs.run_id.tolist()) if self.reviewed else self.totals.reviews
 
     @cached_property
     def step_totals(self) -> list[StepTotals]:

@@ -122,7 +122,8 @@ class Evidence:
 
     @cached_property
     def findings(self) -> dict[str, list[Finding]]:
-        return rows_by_run(self.analysis, Finding) if self.analysis else {}
+        """Returns the rules' findings. With a review's, a check would fail more often the more runs were reviewed."""
+        return rows_by_run(self.analysis, Finding, table="_rule_findings") if self.analysis else {}
 
     @cached_property
     def unread(self) -> dict[str, list[str]]:

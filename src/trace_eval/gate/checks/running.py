@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.pipeline import Source, analysis_of
@@ -18,6 +18,9 @@ from trace_eval.gate.checks.subject import Target
 from trace_eval.llm import DEFAULT_MAX_USD, Client, ModelConfig, find_model
 from trace_eval.llm.budget import Budget
 
+if TYPE_CHECKING:
+    from trace_eval.analysis.verdict_log import VerdictLog
+
 
 @dataclass(frozen=True)
 class Judge:
@@ -27,6 +30,8 @@ class Judge:
     budget: Budget
     sample: int | None = None
     progress: Progress | None = None
+    log: "VerdictLog | None" = None
+    """Rulings are stored here. By default, each evaluation begins a file."""
 
     def __post_init__(self) -> None:
         if self.sample is not None and not (isinstance(self.sample, int) and self.sample >= 1):
@@ -86,7 +91,9 @@ def evaluate_with_model(
         if client and analysis:
             from trace_eval.analysis.verdict_log import VerdictLog
 
-            stored = StoredRulings(analysis, stack.enter_context(VerdictLog(analysis)), client.config.model)
+            stored = StoredRulings(
+                analysis, stack.enter_context(judge.log or VerdictLog(analysis)), client.config.model
+            )
         evaluator = Evaluator(analysis, client, judge.progress, stored)
         if targets is None:
             evaluation = evaluator.evaluate(checks, run_ids=run_ids, sample=judge.sample)

@@ -9,7 +9,7 @@
 Whoever looks again and again gives each look a share of its error budget: `Settings(alpha=alpha_for_look(k))`.
 """
 
-from trace_eval.gate.drift.api import drift, exit_code, snapshot_of
+from trace_eval.gate.drift.api import drift, exit_code
 from trace_eval.gate.drift.comparison import compare
 from trace_eval.gate.drift.exact import compare_exactly
 from trace_eval.gate.drift.over_time import find_changes
@@ -28,5 +28,4 @@ __all__ = [
     "find_changes",
     "repeats_needed",
     "runs_needed",
-    "snapshot_of",
 ]

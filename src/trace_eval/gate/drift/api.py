@@ -1,7 +1,6 @@
 """Defines `trace_eval.drift`, and the steps that it shares with the `drift` command."""
 
 import os
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +11,6 @@ from trace_eval.analysis.pipeline import Source, analysis_of
 from trace_eval.analysis.selection import PathLike, SelectionOptions
 from trace_eval.base.errors import ExitCode, TraceEvalError
 from trace_eval.gate.baseline import Snapshot, capture, open_baseline
-from trace_eval.gate.baseline.capture import CheckResults
 from trace_eval.gate.drift.comparison import compare
 from trace_eval.gate.drift.exact import compare_exactly
 from trace_eval.gate.drift.over_time import find_changes
@@ -20,7 +18,7 @@ from trace_eval.gate.drift.results import DriftResult
 from trace_eval.gate.drift.settings import Settings
 
 if TYPE_CHECKING:
-    from trace_eval.gate.checks import Check
+    from trace_eval.gate.drift.checking import Checking, ModelChoice
 
 
 def drift(
@@ -35,6 +33,11 @@ def drift(
     failure_margin: float = Settings.failure_margin,
     margin: float = Settings.margin,
     similarity: float = Settings.similarity,
+    provider: str | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    max_usd: float = 1.0,
+    sample: int | None = None,
     **selection: Unpack[SelectionOptions],
 ) -> DriftResult:
     """Tell whether the agent got worse, and what changed.
@@ -53,6 +56,11 @@ def drift(
         failure_margin: The smallest rise of a failure rate that matters, such as 0.1 for 10 points.
         margin: The smallest relative rise of cost, tokens or latency that matters, such as 0.2 for 20%.
         similarity: The least word overlap, from 0 to 1, that `exact` requires with the baseline's answer.
+        provider: The provider of the judge's model. Only judged checks call a model.
+        model: The name of the judge's model.
+        base_url: The address of the model's API, if it is not the provider's default.
+        max_usd: The most that the judge may spend, in dollars.
+        sample: Each judged check reads a random sample of this many runs a side.
         selection: `since`, `where` and the other options that select runs, as for `analyze`.
 
     Raises:
@@ -62,6 +70,7 @@ def drift(
     check_mode(baseline is not None, exact, over_time)
     if fail_on not in ("regressed", "changed"):
         raise TraceEvalError(f"fail_on takes one of regressed, changed, not {fail_on!r}")
+    checking = load_checking(checks, (provider, model, base_url), max_usd, sample)
     if isinstance(baseline, str | os.PathLike):
         saved = saved_baseline(os.fspath(baseline), baseline_where)
         baseline = saved or analysis_of([baseline], baseline_selection(selection, baseline_where))
@@ -71,7 +80,7 @@ def drift(
         # `prices` and `cluster` are there for reading a baseline of spans, and do not apply to a finished analysis.
         selection.update({"prices": None, "cluster": None})
     current = analysis_of(source, selection)
-    result = measure_drift(baseline, current, settings, exact, Path(checks) if checks else None)
+    result = measure_drift(baseline, current, settings, exact, checking)
     result.fails_on_change = fail_on == "changed"
     return result
 
@@ -98,59 +107,43 @@ def check_mode(has_baseline: bool, exact: bool, over_time: bool) -> None:
         )
 
 
+def load_checking(path: PathLike | None, model: "ModelChoice", max_usd: float, sample: int | None) -> "Checking | None":
+    if not path:
+        return None
+    # Checks take a while to import, and most comparisons have none.
+    from trace_eval.gate.drift.checking import Checking
+    from trace_eval.llm.budget import Budget
+
+    return Checking.load(Path(path), model, Budget(max_usd), sample)
+
+
 def measure_drift(
-    baseline: Analysis | Snapshot | None, current: Analysis, settings: Settings, exact: bool, checks: Path | None
+    baseline: Analysis | Snapshot | None,
+    current: Analysis,
+    settings: Settings,
+    exact: bool,
+    checking: "Checking | None",
 ) -> DriftResult:
     """Compares the current runs with the baseline, or looks for changes over time if there is no baseline."""
-    if exact and checks:
+    if exact and checking:
         raise TraceEvalError("--exact does not compare checks; use `trace-eval check` for them")
-    listed = free_checks(checks)
+    if checking:
+        return checking.drift(baseline, current, settings)
     if baseline is None:
-        return find_changes(current, settings, _results(current, listed))
+        return find_changes(current, settings)
     if baseline is current:
-        baseline = snapshot_of(current, listed)
+        baseline = capture(current)
     # DuckDB releases the GIL, so both sides are read while SciPy loads and the statistical tests run.
-    with ThreadPoolExecutor(1 if listed else 2) as pool:
+    with ThreadPoolExecutor(2) as pool:
 
         def read(side: Analysis | Snapshot) -> Snapshot:
-            return capture(side, _results(side, listed), pool=pool) if isinstance(side, Analysis) else side
+            return capture(side, pool=pool) if isinstance(side, Analysis) else side
 
         sides = pool.map(read, (baseline, current))
         if not exact:
             import_module("scipy.special")
         before, after = sides
         return compare_exactly(before, after, settings) if exact else compare(before, after, settings)
-
-
-def free_checks(path: Path | None) -> "Sequence[Check]":
-    if path is None:
-        return ()
-    from trace_eval.gate.checks import load_checks
-
-    checks = load_checks(path)
-    for check in checks:
-        if check.kind.judged or check.scope != "run":
-            raise TraceEvalError(f"{check.source}: drift compares checks of single runs that need no model")
-    return checks
-
-
-def snapshot_of(analysis: Analysis, checks: "Sequence[Check]" = ()) -> Snapshot:
-    return capture(analysis, _results(analysis, checks))
-
-
-def _results(analysis: Analysis, checks: "Sequence[Check]") -> CheckResults:
-    if not checks:
-        return {}
-    from trace_eval.gate.checks import evaluate
-
-    return {
-        result.check.name: {
-            run_id: mark.outcome == "passed"
-            for run_id, mark in zip(result.ids, result.marks, strict=True)
-            if mark.outcome in ("passed", "failed")
-        }
-        for result in evaluate(checks, analysis).checks
-    }
 
 
 def exit_code(result: DriftResult) -> ExitCode:

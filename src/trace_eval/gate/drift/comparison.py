@@ -11,10 +11,11 @@ from trace_eval.analysis.rule_errors import errors_as_data, findings_gap
 from trace_eval.analysis.selection import UNTIMED
 from trace_eval.gate.baseline import Snapshot, capture
 from trace_eval.gate.baseline.overlap import find_overlap
+from trace_eval.gate.drift import reviewed
 from trace_eval.gate.drift.behaviour import behaviour_changes
 from trace_eval.gate.drift.causes import find_causes
 from trace_eval.gate.drift.contrast import Contrast
-from trace_eval.gate.drift.measures import Measure, gated_measures, scores_only_failures
+from trace_eval.gate.drift.measures import JUDGED, Measure, gated_measures, scores_only_failures
 from trace_eval.gate.drift.mix import mix_changes
 from trace_eval.gate.drift.planning import repeats_advised, runs_needed
 from trace_eval.gate.drift.results import Assessment, Change, DriftResult, DriftVerdict, SideSummary
@@ -26,7 +27,7 @@ from trace_eval.gate.drift.worsening import judge_measures
 
 _LOST_WHOLE_RUNS = 0.05
 _MORE_FOREIGN_RUNS = 0.1
-_STATED_MEASURES = ("failure_rate", "check_failure_rate")
+_STATED_MEASURES = ("failure_rate", "check_failure_rate", JUDGED, reviewed.NAME)
 _FEW_TASKS = 15
 
 
@@ -76,6 +77,8 @@ def muted_problems() -> Collection[str]:
 def assess(contrast: Contrast, settings: Settings, gated: list[Measure] | None = None) -> Assessment:
     gated = gated or gated_measures(contrast)
     measures = judge_measures(contrast, gated, settings)
+    if row := reviewed.reviewed_change(contrast, settings):
+        measures.append(row)
     if not (contrast.before.runs.has_content.any() or contrast.after.runs.has_content.any()):
         reason = "no run has content, so the rules see only errors"
         measures.append(Change(measure="content_rules", status="not_measured", reason=reason))
@@ -172,6 +175,9 @@ def _notes(contrast: Contrast, wants_runs: bool) -> Iterator[str]:
             yield "No run is scored as passed, so runs with no score count as passed."
         elif 0 < known < 0.95 * len(after.runs):
             yield f"{name} is known for {known:,} of the {len(after.runs):,} current runs; the rest are left out of it."
+    for side, label in ((before, contrast.before_name), (after, "the current runs")):
+        for name, count in side.unpaid.items():
+            yield f"The budget did not reach {count:,} of {label} for {name}, so its rate is that of a random sample."
     if before.name is not None and before.totals.skipped:
         yield f"When the baseline was saved, {before.totals.skipped:,} lines or files could not be read."
     if before.name is not None and before.totals.untimed_runs:

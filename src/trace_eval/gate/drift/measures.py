@@ -16,6 +16,7 @@ AMOUNTS = {
     "tokens": ("tokens", 3.5, "no run has token counts"),
     "latency": ("latency_s", 2.0, "no run has times"),
 }
+JUDGED = "judged_failure_rate"
 _FAILURE_PRIORITY = 4.0
 _REFINING_PRIORITY = 0.3
 
@@ -37,6 +38,9 @@ class Measure:
     """If the measure joins several checks, this says for each check which runs have a result."""
     refines: str | None = None
     """This names the measure that it looks at more closely. It is then shown only if it finds more than that one."""
+    subject: str | None = None
+    asked: Pair | None = None
+    """For a judged check, this marks the runs of the judge's sample."""
 
     @property
     def is_latency(self) -> bool:
@@ -62,7 +66,7 @@ class Measure:
 
 
 def gated_measures(contrast: Contrast) -> list[Measure]:
-    return [*_failures(contrast), *_amounts(contrast)]
+    return [*_failures(contrast), *_judged(contrast), *_amounts(contrast)]
 
 
 def scores_only_failures(contrast: Contrast) -> bool:
@@ -125,6 +129,29 @@ def _failures(contrast: Contrast) -> Iterator[Measure]:
             doubt=doubt if unmatched else None,
             parts_known=known,
         )
+
+
+def _judged(contrast: Contrast) -> Iterator[Measure]:
+    """Yields a measure for each judged check. Joined with other checks, a run would fail more often if it was read."""
+    old, new = contrast.before.totals.judged_checks, contrast.after.totals.judged_checks
+    for key, check in (old | new).items():
+        was, now = old.get(key), new.get(key)
+        values = contrast.derived("rulings", methodcaller("get", key))
+        doubt = None
+        if not (was and now):
+            doubt = "it has no results on one side; give the same --checks to `baseline save` and `drift`"
+        elif was.asked != now.asked:
+            doubt = "it was edited after the baseline was saved; save the baseline again"
+        elif was.model != now.model:
+            doubt = f"the sides were judged by different models, whose rates may differ: {was.model}, then {now.model}"
+        asked = contrast.derived("rulings", methodcaller("__contains__", key))
+        if not doubt and (contrast.before.unpaid or contrast.after.unpaid) and not all(map(np.any, asked)):
+            doubt = "the budget paid for no run of one side; raise --max-usd"
+        failed = (values[0] * np.nan, values[1] * np.nan) if doubt else (1 - values[0], 1 - values[1])
+        if not (doubt or all((~np.isnan(side)).any() for side in failed)) and any(map(np.any, asked)):
+            doubt = "the judge gave no verdict on any run of one side; `trace-eval check` shows why"
+        priority = _FAILURE_PRIORITY / len(old | new)
+        yield Measure(JUDGED, "rate", failed, priority, "it applies to no run", doubt, subject=check.name, asked=asked)
 
 
 def _unanswered(contrast: Contrast) -> Pair:

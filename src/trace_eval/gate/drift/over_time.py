@@ -1,6 +1,6 @@
 """Finds when behaviour changed in a stream of runs: a CUSUM proposes a moment, and the usual comparison tests it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from trace_eval.analysis import Analysis
 from trace_eval.gate.baseline import Snapshot, capture
-from trace_eval.gate.baseline.capture import CheckResults
+from trace_eval.gate.baseline.capture import CheckResults, JudgedResult
+from trace_eval.gate.baseline.reviews import random_verdicts
 from trace_eval.gate.baseline.snapshot import Array, factorize, moment
 from trace_eval.gate.drift.behaviour import behaviour_features
 from trace_eval.gate.drift.causes import find_causes
@@ -34,15 +35,20 @@ _Period = tuple[int, int]
 
 
 def find_changes(
-    analysis: Analysis, settings: Settings | None = None, checks: CheckResults | None = None
+    analysis: Analysis,
+    settings: Settings | None = None,
+    checks: CheckResults | None = None,
+    judged: Sequence[JudgedResult] = (),
 ) -> DriftResult:
     """Returns the result of `trace-eval drift --over-time`, which compares the latest period with each earlier one."""
     settings = settings or Settings()
-    whole = capture(analysis, checks)
+    whole = capture(analysis, checks, judged=judged)
     stream = Stream.of(whole, settings, muted_problems())
     found, points = stream.assess()
     edges = [None, *(point.at.replace(tzinfo=None) for point in points), None]
-    periods = [capture(analysis, checks, since, until) for since, until in pairwise(edges)] if points else []
+    periods = (
+        [capture(analysis, checks, since, until, judged=judged) for since, until in pairwise(edges)] if points else []
+    )
     for point, (before, after) in zip(points, pairwise(periods), strict=True):
         contrast = Contrast(before, after, stream.muted)
         point.causes = find_causes(contrast, point.measures, gated_measures(contrast))
@@ -192,6 +198,9 @@ def _residuals(contrast: Contrast) -> Iterator[tuple[Array, Array]]:
         for one in gated_measures(contrast)
         if one.scale != "mean"
     ]
+    if contrast.after.reviewed:
+        verdicts = random_verdicts(contrast.after.reviewed)
+        series.append(np.array([verdicts.get(run_id) for run_id in runs.run_id], float))
     for feature in behaviour_features(contrast):
         series.append(np.full(len(runs), np.nan))
         series[-1][feature.stratum.after.rows] = feature.values[1]

@@ -22,7 +22,7 @@ class Change(Result):
     agent: str | None = None
     """This is None if the change covers all agents together."""
     subject: str | None = None
-    """This names the tool, problem or score that the measure is about."""
+    """This names the tool, problem, check or score that the measure is about."""
     before: float | None = None
     after: float | None = None
     change: float | None = None
@@ -34,6 +34,8 @@ class Change(Result):
     """This is the smallest rise that matters, for a measure that can block."""
     coverage: float | None = optional(default=None)
     """This is the share of current runs for which the measure is known."""
+    effective_runs: list[float] | None = optional(default=None)
+    """For a rate that a model found, this says how many runs of a plain random sample each side is worth."""
     examples: Sequence[str] = optional(default=())
     problem_id: str | None = optional(default=None)
     unpaired: "Change | None" = optional(default=None)

@@ -8,6 +8,8 @@ from trace_eval.base.errors import TraceEvalError
 WORSENING_SHARE = 0.62
 IMPROVEMENT_SHARE = 0.06
 BEHAVIOUR_SHARE = 0.10
+# The reviewed failure rate has a share of its own, so that reviewing widens no other interval.
+REVIEWS_SHARE = 0.12
 
 LEAST_RUNS = 5
 

@@ -9,7 +9,7 @@ import numpy as np
 from trace_eval.gate.drift.contrast import EXAMPLES, Contrast, Pair
 from trace_eval.gate.drift.intervals import Estimate, bounds, combine
 from trace_eval.gate.drift.measures import Measure
-from trace_eval.gate.drift.results import Change, Status
+from trace_eval.gate.drift.results import Change, Status, Unit
 from trace_eval.gate.drift.settings import IMPROVEMENT_SHARE, LEAST_RUNS, WORSENING_SHARE, Settings
 from trace_eval.gate.drift.strata import Stratum
 from trace_eval.gate.drift.unpaired import at_current_mix, left_out_runs
@@ -19,8 +19,8 @@ _AGENTS_SHARE = 0.25
 # Smaller changes are not reported, however certain they are.
 _LEAST_RELATIVE_CHANGE = 0.01
 _LOST_COVERAGE = 0.05
-# Runs that were left out can only withhold a pass. So a rise past the margin in them needs less proof, by this factor.
-_LEFT_OUT_LENIENCY = 8
+# A rise past the margin that only withholds a pass, as in runs that were left out, needs less proof by this factor.
+_WITHHOLDING_LENIENCY = 8
 # If an interval this much wider would still clear the margin, the real one clears it four times out of five.
 POWER_ALLOWANCE = 1.35
 _GROWTH_STEPS = [1.25**step for step in range(1, 42)]
@@ -54,6 +54,10 @@ class Test:
             return "improved"
         return "unchanged" if high < self.margin else "inconclusive"
 
+    def is_likely_past_margin(self, estimate: Estimate) -> bool:
+        is_likely = self.interval(estimate, min(self.alpha * _WITHHOLDING_LENIENCY, 0.25))[0] > 0
+        return is_likely and self.change(estimate, estimate.change) >= self.margin
+
     def growth_needed(self, estimate: Estimate) -> float:
         """Returns the factor by which both sides must grow for a verdict, if the observed change is the true one."""
         change = max(self.change(estimate, estimate.change), 0)
@@ -70,6 +74,7 @@ class Test:
         )
         return Change(
             measure=self.measure.name,
+            subject=self.measure.subject,
             status=self.status(estimate),
             unit="rate" if self.measure.is_rate else "relative",
             before=before,
@@ -117,7 +122,12 @@ def _judge(contrast: Contrast, measure: Measure, measures: Sequence[Measure], se
     result = test.result(overall)
     result.coverage = float(measure.recorded[1].mean())
     strata = [one for one, _ in by_agent]
-    if result.status == "inconclusive":
+    if measure.asked:
+        result.effective_runs = [round(overall.draws_before, 1), round(overall.draws_after, 1)]
+    if result.status == "inconclusive" and measure.asked and not all(side.all() for side in measure.asked):
+        judged = 2 / sum(1 / side.sum() for side in measure.asked)
+        result.reason = f"a verdict needs about {round_up(judged * test.growth_needed(overall)):,} judged runs a side"
+    elif result.status == "inconclusive":
         size = 2 / (1 / len(contrast.before.runs) + 1 / len(contrast.after.runs))
         result.runs_needed = round_up(size * test.growth_needed(overall))
         result.reason = "a worsening that matters is neither shown nor ruled out"
@@ -161,7 +171,8 @@ def _unmeasured(contrast: Contrast, measure: Measure) -> Change:
         reason = "too few distinct tasks"
     else:
         reason = "too few runs share a time of day" if measure.unmatched_values else "too few runs have it"
-    return Change(measure=measure.name, status=status, unit="rate" if measure.is_rate else "relative", reason=reason)
+    unit: Unit = "rate" if measure.is_rate else "relative"
+    return Change(measure=measure.name, subject=measure.subject, status=status, unit=unit, reason=reason)
 
 
 def _worse_where_unpaired(contrast: Contrast, test: Test) -> Change | None:
@@ -171,9 +182,7 @@ def _worse_where_unpaired(contrast: Contrast, test: Test) -> Change | None:
     for agent, rows, estimate in groups:
         shared = replace(test, alpha=test.alpha / len(groups))
         found = shared.result(estimate)
-        is_past_margin = test.change(estimate, estimate.change) >= test.margin
-        is_likely = shared.interval(estimate, min(shared.alpha * _LEFT_OUT_LENIENCY, 0.25))[0] > 0
-        if found.status == "regressed" or (is_past_margin and is_likely):
+        if found.status == "regressed" or shared.is_likely_past_margin(estimate):
             worst = rows[np.argsort(-values[1][rows], kind="stable")[:EXAMPLES]]
             found.status, found.agent = "regressed", agent
             found.examples = [run_id for run_id in contrast.after.runs.run_id[worst] if run_id]
@@ -192,6 +201,10 @@ def _blind_spot(contrast: Contrast, test: Test, strata: Sequence[Stratum], statu
         rise = means[1] - means[0]
         if rise >= (test.margin if measure.is_rate else math.log1p(test.margin)):
             return f"it rose past the margin through tasks or agents that are rare or absent in {contrast.before_name}"
+    if measure.asked:
+        # The judge's sample may be any share of the runs, so only a loss within it counts.
+        old, new = (np.where(asked, known, np.nan) for asked, known in zip(measure.asked, measure.known, strict=True))
+        return (loss := _lost_coverage(contrast, (old, new))) and f"it {loss}"
     wanted = [("it", measure.recorded), *(("one of the checks", known) for known in measure.parts_known)]
     return next((f"{what} {loss}" for what, known in wanted if (loss := _lost_coverage(contrast, known))), None)
 
@@ -202,6 +215,7 @@ def _lost_coverage(contrast: Contrast, known: Pair) -> str | None:
     if new.all():
         return None
     was, now = at_current_mix(contrast, (old, new)) or (0, 0)
+    old, new = old[~np.isnan(old)], new[~np.isnan(new)]
     # Where the baseline has gaps too, a loss may be chance.
     shares = Estimate(
         was, now, was * (1 - was) / len(old) + now * (1 - now) / len(new), len(old) + len(new), len(old), len(new)
