@@ -13,5 +13,7 @@ chats AS (
     FROM read GROUP BY agent, chat
 )
 SELECT agent, sum(runs)::BIGINT AS runs, round(sum(total), 3) AS weight, round(any_value(rate), 6) AS failure_rate,
-    round(sum(total) ** 2 / greatest(sum(squares), sum(excess ** 2) / nullif(any_value(rate * (1 - rate)), 0)), 3) AS size
+    round(
+        sum(total) ** 2 / greatest(sum(squares), sum(excess ** 2) / nullif(any_value(rate * (1 - rate)), 0)), 3
+    ) AS size
 FROM chats GROUP BY agent ORDER BY agent;
