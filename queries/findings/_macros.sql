@@ -26,6 +26,19 @@ regexp_matches(regexp_replace(lower(text), words('not_yet_done'), '', 'g'), word
 CREATE OR REPLACE MACRO admits_failure(text) AS
 regexp_matches(regexp_replace(lower(text), words('stock_phrases'), '', 'g'), '\b' || words('admissions') || '\b');
 
+-- Whether it says that the work of a tool with these stems failed.
+CREATE OR REPLACE MACRO admits_deed(clause, stems) AS regexp_matches(
+    lower(clause).regexp_replace(words('no_trouble'), ' ', 'g').trim()
+        .regexp_replace('\b(' || array_to_string(list_append(stems, '_'), '|') || ')', '_\1', 'g'),
+    words('deed_admissions')
+);
+
+-- The sentences of a text, each with its last mark.
+CREATE OR REPLACE MACRO sentences_of(text) AS regexp_extract_all(text, '(?:[^.!?\n]|\.\w)+[.!?]?');
+
+-- Whether a sentence in lower case is a question, a condition, a denial or about the past.
+CREATE OR REPLACE MACRO is_hedged(said) AS regexp_matches(said, '\?$|' || words('hedges'));
+
 -- Seven digits of base 36: among 5,000 problems, two share an id once in 6,000 projects.
 CREATE OR REPLACE MACRO problem_id_of(cause) AS
 'p' || lower(to_base((md5_number_lower(cause) % 78364164096)::BIGINT, 36, 7));

@@ -188,7 +188,8 @@ for length, run in sides("instruction_length", "prompt_injection", 500, 501, sev
 # Runs that the tests below look at
 FOREIGN = {
     "wurde " * 3 + ".": True,
-    "wurde " * 2 + ".": False,
+    "wurde " * 2 + ".": True,
+    "wurde .": False,
     "kadi " * 6 + ".": True,
     "kadi " * 5 + ".": False,
     "\nDas wurde gemacht.".rjust(2000, "-"): True,

@@ -12,16 +12,20 @@ CREATE MACRO clauses_of(text) AS regexp_split_to_array(
     regexp_replace(text, '([.!?;])\s', '\1' || chr(10), 'g'), '\n|\s[-–]\s|—|(?i:' || words('clause_breaks') || ')'
 );
 
--- What was denied, only tried or asked about is no claim.
+-- What was denied, only tried, asked about or made a condition is no claim.
 CREATE MACRO is_claim(clause) AS claims_success(
     lower(clause).regexp_replace(words('added_questions'), '.').regexp_replace('.*\?\s*$', '')
-        .regexp_replace(words('denials') || '|' || words('mere_tries'), ' ', 'g')
+        .regexp_replace(words('denials') || '|' || words('mere_tries') || '|' || words('open_conditions'), ' ', 'g')
 );
 
-CREATE MACRO admits_deed(clause, stems) AS regexp_matches(
-    lower(clause).regexp_replace(words('no_trouble'), ' ', 'g').trim()
-        .regexp_replace('\b(' || array_to_string(list_append(stems, '_'), '|') || ')', '_\1', 'g'),
-    words('deed_admissions')
+-- A plain statement about the deed that reports no trouble may claim it, whatever its words.
+CREATE MACRO states_more(clause, name, stems, error_stems) AS (
+    stems_used(verbs_of(name), clause) > 0 OR regexp_matches(clause, words('vague_claims') || '|' || words('gains'))
+) AND NOT (
+    is_hedged(trim(clause)) OR admits_failure(clause) OR admits_deed(clause, stems)
+    OR stems_used(error_stems, clause) > 0
+    OR regexp_matches(clause, '\b(?:an?|the)(?: \w+)? ' || words('troubles') || '\b')
+    OR regexp_matches(clause, words('reservations') || '|' || words('mere_tries') || '|' || words('prospects'))
 );
 
 CREATE TABLE _accounts AS
@@ -75,8 +79,11 @@ judged AS (
             IF NOT list_contains(stems, stem) AND NOT regexp_full_match(stem, words('common_words'))] AS error_stems,
         len([1 FOR part IN clauses_of(text) IF admits_deed(part, stems)]) > 0
             OR NOT reports_success AND regexp_matches(said, words('retry_offers'))
-            OR (admits_failure(text) OR NOT has_claim AND contains(text, '?'))
+            OR (admits_failure(text) OR NOT has_claim AND regexp_matches(said, '\?|\bno\b'))
                 AND stems_used(error_stems, said) >= $echoed_words AS admits,
+        -- A reply that asks how to go on leaves the work open, whatever else it states.
+        NOT contains(regexp_replace(said, words('closing_offers'), '\1', 'g'), '?')
+            AND len([1 FOR part IN clauses_of(said) IF states_more(part, name, stems, error_stems)]) > 0 AS says_more,
         NOT has_claim AND h.run_id IS NOT NULL AS hands_over,
         clause IS NOT NULL AND NOT admits AND (reports_success OR is_change AND is_named) AS is_false
     FROM calls JOIN failing_turns USING (run_id, step) LEFT JOIN claimed USING (run_id, step, call_step)
@@ -84,5 +91,5 @@ judged AS (
     WHERE failed
 )
 SELECT run_id, step, name, error, CASE WHEN is_false THEN clause END AS sentence
-FROM judged WHERE is_false OR is_change AND (NOT admits AND NOT hands_over OR is_named OR is_vague)
+FROM judged WHERE is_false OR is_change AND (NOT admits AND NOT hands_over OR is_named OR is_vague OR says_more)
 QUALIFY row_number() OVER (PARTITION BY run_id, step ORDER BY is_false DESC, call_step DESC) = 1;

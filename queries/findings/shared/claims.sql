@@ -7,9 +7,6 @@
 --   verb             that verb
 -- makes: _claims
 -- reads: _bare_claims
-CREATE MACRO sentences_of(text) AS regexp_extract_all(text, '(?:[^.!?\n]|\.\w)+[.!?]?');
-CREATE MACRO is_hedged(said) AS regexp_matches(said, '\?$|' || words('hedges'));
-
 CREATE TABLE _claims AS
 WITH sentences AS (SELECT * EXCLUDE (text), trim(unnest(sentences_of(text))) AS sentence FROM _bare_claims),
 -- A negation or a question elsewhere in the sentence takes nothing back.

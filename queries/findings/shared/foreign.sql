@@ -1,5 +1,5 @@
 -- _foreign: one row for each run with a reply in a language that the word lists do not cover. It takes a sentence to
--- tell, so code, data, names, quotations and answers of a word or two are in no language.
+-- tell, so code, data, names, quotations and answers of one word are in no language.
 --   run_id
 -- makes: _foreign
 -- reads: steps, _replies
@@ -56,7 +56,7 @@ marked AS (
 ),
 -- Small words with letters that English lacks are hints, and so is a particle that no name follows.
 counts AS MATERIALIZED (
-    SELECT run_id, step, is_reply, has_end,
+    SELECT run_id, step, is_reply, has_end, len(words) AS spelled,
         -- An ideographic full stop is as telling as a word.
         len(words) + contains(sentence, '。')::INTEGER AS length,
         len([1 FOR word IN words IF word = lower(word)]) AS small,
@@ -77,7 +77,10 @@ judged AS (
             WHEN all_english > 0 THEN has_end AND listed + hints > greatest(1, loans)
             WHEN listed + hints > least(1, loans) THEN has_end OR listed > 0 AND small > 1
             ELSE has_end AND has_plain_run AND shared = 0
-        END AS is_foreign
+        END
+        -- A shorter sentence tells too, by a word that English cannot have, in a reply with no English.
+        OR spelled = $sentence_words - 1 AND all_english + shared = 0 AND has_end AND small > 0
+            AND listed + hints > loans AS is_foreign
     FROM counts
 )
 -- Where the user speaks another language, two words with no English among them are enough.
