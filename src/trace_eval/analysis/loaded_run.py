@@ -11,7 +11,7 @@ from msgspec import Struct
 from trace_eval.analysis.agent_setup import Setup, parse_tools
 from trace_eval.analysis.database import literal, parquet
 from trace_eval.analysis.result import Analysis
-from trace_eval.analysis.rows import AgentError, ContrastRow, Finding, Run, Score, Step
+from trace_eval.analysis.rows import AgentError, ContrastRow, Finding, Review, Run, Score, Step
 from trace_eval.spans.messages import CallType, Message, decode_messages, labelled_texts
 
 _Row = TypeVar("_Row", bound=Struct)
@@ -20,6 +20,7 @@ _TABLES: dict[type[Struct], tuple[str, str]] = {
     Step: ("steps", "step"),
     Finding: ("findings", "severity DESC, step, rule"),
     Score: ("scores", "scored_at, name"),
+    Review: ("_judged_reviews", "run_id"),
     AgentError: ("errors", "step"),
     ContrastRow: ("contrasts", "compared_with <> 'passing runs', step"),
 }
@@ -38,6 +39,7 @@ class LoadedRun:
     """These say where the run differs from other runs of its task. Comparisons with passing runs come first."""
     texts: dict[str | None, str]
     """This maps hashes to system prompts and tool definitions."""
+    review: Review | None = None
 
     @property
     def run_id(self) -> str:
@@ -140,13 +142,15 @@ def load_runs(analysis: Analysis, run_ids: Iterable[str]) -> dict[str, LoadedRun
         return rows_by_run(analysis, row_type, "run_id IN (SELECT unnest(?::VARCHAR[]))", [wanted])
 
     runs, steps, findings = own(Run), own(Step), own(Finding)
-    scores, errors, contrasts = own(Score), own(AgentError), own(ContrastRow)
+    scores, errors, contrasts, reviews = own(Score), own(AgentError), own(ContrastRow), own(Review)
     rows: list[Run | Step] = [row for run_id in wanted for row in (*runs[run_id], *steps[run_id])]  # type: ignore[misc]
     hashes = list({digest for row in rows for digest in (row.prompt_hash, row.tools_hash) if digest})
     stored = analysis.query("SELECT hash, text FROM texts WHERE hash IN (SELECT unnest(?::VARCHAR[]))", [hashes])
     texts = {row[0]: row[1] for row in stored.values}
     return {
-        run: LoadedRun(runs[run][0], steps[run], findings[run], scores[run], errors[run], contrasts[run], texts)
+        run: LoadedRun(
+            runs[run][0], steps[run], findings[run], scores[run], errors[run], contrasts[run], texts, *reviews[run][:1]
+        )
         for run in wanted
     }
 

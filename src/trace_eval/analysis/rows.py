@@ -127,6 +127,15 @@ class Score(Struct, gc=False):
     details: str | None
 
 
+class Review(Struct, gc=False):
+    run_id: str
+    model: str | None
+    reviewed_at: datetime | None
+    p_failed: float
+    failed: bool
+    summary: str | None
+
+
 class AgentError(Struct, gc=False):
     """A row of `errors`."""
 

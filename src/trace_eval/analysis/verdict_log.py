@@ -13,12 +13,16 @@ from trace_eval.analysis.result import Analysis
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.base.json_types import Json
 from trace_eval.base.project import state_dir
+from trace_eval.mask import SecretsByTrace
 from trace_eval.record.names import SCOPE, SCORE_SPAN
 from trace_eval.record.problems import collected_problems
 from trace_eval.record.provider import ids
 from trace_eval.record.recorder import Output
 from trace_eval.record.settings import RecorderSettings
-from trace_eval.spans.builders import score_event
+from trace_eval.spans.builders import new_span, score_event
+from trace_eval.store.durable import Store
+from trace_eval.store.raw_spans import raw_row
+from trace_eval.store.writing import append
 
 
 class VerdictLog:
@@ -27,7 +31,9 @@ class VerdictLog:
     Records quote their runs. So they go to TRACE_EVAL_ENDPOINT only if `analysis` read its runs from that server.
     """
 
-    def __init__(self, analysis: Analysis | None = None) -> None:
+    def __init__(self, analysis: Analysis | None = None, *, store: Store | None = None) -> None:
+        """A server gives its `store`, which then takes the records, so that its readers and its retention see them."""
+        self._store = store
         settings = RecorderSettings.resolve({})
         servers = {f"{segment.store}/v1/traces" for segment in analysis.inputs.segments} if analysis else set()
         endpoint = settings.endpoint if settings.endpoint in servers else None
@@ -70,6 +76,12 @@ class VerdictLog:
             details=json.dumps(details, ensure_ascii=False) if details else None,
             transcript=transcript,
         )
+        self.has_written = True
+        if self._store:
+            stored = new_span(SCORE_SPAN, now, now, {}, scope=SCOPE)
+            stored.events = [event]
+            append(self._store, "spans", [raw_row(0, stored)], SecretsByTrace())
+            return
         sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
         span = ReadableSpan(
             SCORE_SPAN,
@@ -81,7 +93,6 @@ class VerdictLog:
         )
         with collected_problems() as problems:
             self._output.write(span)
-        self.has_written = True
         if problems:
             cause, _, _ = next(iter(problems.values())).partition(": dropped ")
             raise TraceEvalError(f"a verdict could not be stored: {cause}")

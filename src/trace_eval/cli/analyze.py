@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from trace_eval.base.errors import ExitCode
+from trace_eval.base.errors import ExitCode, TraceEvalError
 from trace_eval.cli.diagnose import model_outcome
 from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, MaxUsd, Model, NoLlm, Provider
 from trace_eval.cli.output import VERDICT_CODES, Format, OutputFile, destination, emit, warn
 from trace_eval.cli.reading import Paths, SelectionFlags, read_runs, selects_runs
+from trace_eval.cli.review import Sample, review_with_progress
 
 if TYPE_CHECKING:
     from trace_eval.report.document import Document
@@ -30,6 +31,8 @@ def analyze(
     diagnose: Annotated[
         bool, typer.Option("--diagnose", help="Add root causes and fixes, as `diagnose` does.")
     ] = False,
+    review: Annotated[bool, typer.Option("--review", help="First have a model read runs, as `review` does.")] = False,
+    sample: Sample = None,
     provider: Provider = None,
     model: Model = None,
     base_url: BaseUrl = None,
@@ -41,15 +44,28 @@ def analyze(
     """Sum up the runs and their tools, and rank their problems by impact."""
     from trace_eval.analysis.views.overview import overview, severity_gate
 
-    analysis = read_runs(paths, selection)
-    result = overview(analysis, by)
-    if diagnose and result["summary"]["runs"]:
-        from trace_eval.diagnosis.api import diagnose_analysis
+    if review and no_llm:
+        raise TraceEvalError("--review needs a model, which --no-llm forbids")
+    if sample and not review:
+        raise TraceEvalError("--sample says how many runs --review reads; give that too")
+    analysis, reviewed = read_runs(paths, selection), None
+    if review or diagnose:
         from trace_eval.llm.usage_report import model_client
 
         with model_client(provider, model, base_url, max_usd, wanted=not no_llm) as client:
-            diagnosed = diagnose_analysis(analysis, client, top=top)
-        result |= {"diagnoses": diagnosed.diagnoses, "model": diagnosed.model}
+            if review:
+                from trace_eval.reviewing.api import ReviewOptions
+
+                reviewed, analysis = review_with_progress(analysis, client, ReviewOptions(sample))
+            result = overview(analysis, by)
+            result |= {"work": reviewed.work, "model": reviewed.model} if reviewed is not None else {}
+            if diagnose and result["summary"]["runs"]:
+                from trace_eval.diagnosis.api import diagnose_analysis
+
+                diagnosed = diagnose_analysis(analysis, client, top=top)
+                result |= {"diagnoses": diagnosed.diagnoses, "model": diagnosed.model}
+    else:
+        result = overview(analysis, by)
     if fail_on:
         result["gate"] = severity_gate(result, fail_on)
 
@@ -68,7 +84,11 @@ def analyze(
         warn("no run matches" if selection.narrows else "no runs: no trace has model, tool or agent work")
         raise typer.Exit(ExitCode.NO_VERDICT)
     code = model_outcome(result["model"]) if diagnose and not no_llm else ExitCode.PASSED
-    raise typer.Exit(VERDICT_CODES[result["gate"]["verdict"]] if fail_on else code)
+    code = VERDICT_CODES[result["gate"]["verdict"]] if fail_on else code
+    if reviewed is not None and reviewed.no_verdict:
+        warn(reviewed.no_verdict)
+        code = code or ExitCode.NO_VERDICT
+    raise typer.Exit(code)
 
 
 @selects_runs
@@ -102,7 +122,7 @@ def sql(
     ] = "text",
     output: OutputFile = None,
 ) -> None:
-    """Query the tables: spans, steps, runs, findings, problems, scores and sessions."""
+    """Query the tables: spans, steps, runs, findings, problems, scores, reviews and sessions."""
     from trace_eval.analysis.recorded_spans import query_recorded_spans
     from trace_eval.base.user_files import read_text
     from trace_eval.report.data_formats import write_csv

@@ -1,7 +1,7 @@
 """Defines the command `trace-eval review`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,16 +10,23 @@ from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, MaxUsd, Model
 from trace_eval.cli.output import Format, OutputFile, emit, warn
 from trace_eval.cli.reading import Paths, SelectionFlags, progress_bar, read_runs, selects_runs
 
+if TYPE_CHECKING:
+    from trace_eval.analysis import Analysis
+    from trace_eval.llm import Client
+    from trace_eval.reviewing.api import ReviewOptions
+    from trace_eval.reviewing.results import ReviewResult
+
+Sample = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Review at most this many runs. Default: all that fit --max-usd.")
+]
+
 
 @selects_runs
 def review(
     paths: Paths = None,
     *,
     selection: SelectionFlags,
-    sample: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Read at most this many runs. Default: all that fit --max-usd."),
-    ] = None,
+    sample: Sample = None,
     requests: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the requests as OpenAI's batch input, and send none. Needs no key."),
@@ -53,13 +60,11 @@ def review(
     from trace_eval.llm.usage_report import model_client
     from trace_eval.report.overview import show_command
     from trace_eval.report.review import review_document
-    from trace_eval.reviewing.api import ReviewOptions, review_analysis
+    from trace_eval.reviewing.api import ReviewOptions
 
     options = ReviewOptions(sample, requests, replies, batch, group, again, model, read_tokens)
     with model_client(provider, model, base_url, max_usd, wanted=options.calls_model, timeout=timeout) as client:
-        analysis = read_runs(paths, selection)
-        with progress_bar() as bar:
-            result, _ = review_analysis(analysis, client, options, warn, bar)
+        result, _ = review_with_progress(read_runs(paths, selection), client, options)
     emit(
         result,
         lambda: review_document(result, lambda run_id: show_command(run_id, paths or ()), top),
@@ -69,3 +74,12 @@ def review(
     if result.no_verdict:
         warn(result.no_verdict)
         raise typer.Exit(ExitCode.NO_VERDICT)
+
+
+def review_with_progress(
+    analysis: "Analysis", client: "Client | None", options: "ReviewOptions"
+) -> "tuple[ReviewResult, Analysis]":
+    from trace_eval.reviewing.api import review_analysis
+
+    with progress_bar() as bar:
+        return review_analysis(analysis, client, options, warn, bar)

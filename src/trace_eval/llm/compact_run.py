@@ -35,7 +35,7 @@ def compact_run(
 ) -> CompactRun:
     """`earlier` holds the turns of the conversation before this one. The setup and the steps each get `max_tokens`."""
     tools = {name: tool for setup in loaded.setups(None) for name, tool in setup.tools.items()}
-    setup = prompt_sections([loaded])
+    setup = prompt_sections([loaded], with_steps=False)
     absent = [] if setup else ["No system prompt was recorded."]
     setup += [("tool-definitions", [TextPiece("", definition_text(tool)) for tool in tools.values()])] if tools else []
     absent += [] if tools else ["No tool definitions were recorded."]
@@ -81,6 +81,8 @@ def _heading(loaded: LoadedRun, number: int, usual: str, changing_tools: Collect
     step = loaded.steps[number]
     if step.kind != "tool":
         return usual
+    if step.caused_by is not None and loaded.steps[step.caused_by].agent == step.agent:
+        usual = usual.replace(f", of the sub-agent {step.agent!r}", "", 1)
     # The only call of the step before needs no name.
     if step.caused_by == number - 1 and len(loaded.calls_asked_at(number - 1)) == 1:
         usual = usual.replace(f" {step.name!r}", "", 1)
@@ -91,7 +93,7 @@ def _earlier_pieces(runs: Sequence[LoadedRun]) -> Iterator[TextPiece]:
     """These have no step numbers, so that no issue is placed in a turn that has a review of its own."""
     for loaded in runs:
         for step in loaded.steps:
-            who = step_heading(step, loaded.run).partition("] ")[2]
+            who = _heading(loaded, step.step, step_heading(step, loaded.run), ()).partition("] ")[2]
             for label, text in loaded.passages(step.step):
                 is_repeat = label.startswith("earlier ") and loaded is not runs[0]
                 if not (is_repeat or step.is_side_call or label in ("calls", "thinks", "is sent")):
@@ -104,8 +106,8 @@ def _spoken(text: str) -> str:
 
 
 def _ending(loaded: LoadedRun) -> str:
-    ending = _ENDINGS.get(loaded.run.ending, "")
+    ending = _ENDINGS.get(loaded.run.ending, "The run ended with no error.")
     missing = (
         "" if loaded.run.complete else "Some of its spans were lost, so a call that is not shown may have been made."
     )
-    return f"[end] {ending} {missing}".replace("  ", " ").strip()
+    return f"[end] {ending} {missing}".strip()

@@ -83,7 +83,7 @@ def setup_text(setup: Setup, max_tokens: int) -> str:
     return fitted([*prompts, *_tool_sections([setup], setup.tools)], max_tokens).text
 
 
-def prompt_sections(runs: Sequence[LoadedRun]) -> list[Section]:
+def prompt_sections(runs: Sequence[LoadedRun], *, with_steps: bool = True) -> list[Section]:
     """Render each agent's prompt. One that changes a little between calls, as with a clock, is shown as a diff."""
     first_uses: dict[str, Step | Run] = {}
     for loaded in runs:
@@ -95,7 +95,9 @@ def prompt_sections(runs: Sequence[LoadedRun]) -> list[Section]:
         return [("system-prompt", [TextPiece("", next(iter(first_uses)), _SETUP_WEIGHT)])]
     pieces, latest = [], dict[str | None, str]()
     for prompt, call in first_uses.items():
-        heading = f"the prompt of {call.agent!r}" + (f", from step {call.step}" if isinstance(call, Step) else "")
+        heading = f"the prompt of {call.agent!r}" + (
+            f", from step {call.step}" if with_steps and isinstance(call, Step) else ""
+        )
         changes = _changed_lines(latest[call.agent], prompt) if call.agent in latest else prompt
         latest[call.agent] = prompt
         if len(changes) < len(prompt) / 2:

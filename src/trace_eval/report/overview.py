@@ -7,6 +7,7 @@ from typing import Any
 from trace_eval.report import figures as f
 from trace_eval.report.diagnosis import diagnoses_blocks
 from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph, Table
+from trace_eval.report.review import failure_rate_text, sample_blocks, work_blocks
 from trace_eval.report.rule_errors import rule_error_blocks, unread_blocks
 from trace_eval.report.stated_totals import stated_totals_notes
 
@@ -23,7 +24,8 @@ def overview_document(result: dict[str, Any], paths: Sequence[str], top: int) ->
         title += f", {' to '.join(period)} UTC"
     blocks = rule_error_blocks(result["rule_errors"]) + unread_blocks(result["unread"])
     if summary["runs"]:
-        blocks += [*_totals(summary), *_estimates(summary), *_problems(result, paths, top), *_breakdowns(result)]
+        blocks += [*_totals(summary), *_estimates(summary), *_review(result)]
+        blocks += [*_problems(result, paths, top), *_breakdowns(result)]
         blocks += asked_blocks(result, paths)
     blocks += [Heading("Input"), *input_notes(result["input"]), *gate_blocks(result)]
     return Document(title, blocks)
@@ -93,13 +95,21 @@ def _estimates(summary: dict[str, Any]) -> Iterator[Block]:
     yield Table(["Total", "Observed", "Estimated"], rows)
 
 
+def _review(result: dict[str, Any]) -> Iterator[Block]:
+    if result["review"]:
+        yield Heading(f"Review: {failure_rate_text(result['failure_rate'])}")
+        yield from sample_blocks(result["review"])
+    if "work" in result:
+        yield from work_blocks(result["work"], None if "diagnoses" in result else result["model"])
+
+
 def affected_runs(problem: dict[str, Any], runs: int, estimated_runs: float) -> str:
     """Describes how many runs have a problem.
 
-    If runs were sampled, the share is estimated, as the observed one is biased.
+    If runs were sampled, or only a sample was reviewed, the share is estimated, as the observed one is biased.
     """
     observed = f.counted(problem["runs"], "run")
-    if estimated_runs == runs:
+    if estimated_runs == runs and problem["estimated_runs"] == problem["runs"]:
         return f"{observed} ({f.percent(problem['runs'], runs)})"
     share = f.percent(problem["estimated_runs"], estimated_runs)
     return f"{observed} observed, {problem['estimated_runs']:,.0f} estimated ({share})"
@@ -122,12 +132,20 @@ def _problems(result: dict[str, Any], paths: Sequence[str], top: int) -> Iterato
         if problem["cost_usd"] is not None:
             about.append(f.dollars(problem["cost_usd"], problem["unpriced_calls"]))
         about += [f.one_line(problem["agent"], 30) or "several agents"] * several_agents + [problem["problem_id"]]
+        about += [f"from {origin_of(problem)}"] * (problem["source"] == "llm")
         about += [problem["status"]] * (problem["status"] != "open")
         details: list[Block] = [Paragraph(" · ".join(about))]
         if problem["evidence"]:
             details.append(Paragraph(f"“{f.one_line(problem['evidence'], 140)}”", "quiet"))
         details.append(Code(show_command(problem["example_run_id"], paths)))
         yield Item(f"{rank}.", f.one_line(problem["title"], 150), details, f.severity_tone(problem["severity"]))
+
+
+def origin_of(problem: Mapping[str, Any]) -> str:
+    """Says what found a problem."""
+    if problem["source"] == "rules":
+        return f"rule {problem['rule']}"
+    return "notes on labels" if problem["rule"] == "note" else "review"
 
 
 def show_command(run_id: str, paths: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from trace_eval.report import figures as f
 from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph, Table
-from trace_eval.report.overview import affected_runs, show_command
+from trace_eval.report.overview import affected_runs, origin_of, show_command
 from trace_eval.report.rule_errors import rule_error_blocks, unread_blocks
 
 _SHOWN_SHARES = 14
@@ -34,6 +34,7 @@ def _entry(problem: dict[str, Any], runs: int, estimated_runs: float) -> Item:
     if problem["cost_usd"] is not None:
         about.append(f.dollars(problem["cost_usd"], problem["unpriced_calls"]))
     about.append(f.one_line(problem["agent"], 30) or "several agents")
+    about += [f"from {origin_of(problem)}"] * (problem["source"] == "llm")
     details = [Paragraph(" · ".join(about))]
     if problem["first_seen"]:
         seen = f"first seen {f.moment(problem['first_seen'])}, last {f.moment(problem['last_seen'])} UTC"
@@ -50,11 +51,11 @@ def problem_document(result: dict[str, Any], paths: Sequence[str]) -> Document:
     facts = {
         "Status": status,
         "Note": problem["note"],
-        "Category": f"{problem['category']} (rule {problem['rule']})",
+        "Category": f"{problem['category']} ({origin_of(problem)})",
         "Severity": str(problem["severity"]),
         "Runs": f.count(problem["runs"]),
         "Estimated": problem["estimated_runs"] != problem["runs"]
-        and f"{problem['estimated_runs']:,.0f} runs before sampling; the other figures are observed",
+        and f"{problem['estimated_runs']:,.0f} runs in all; the other figures are observed",
         "Their cost": problem["cost_usd"] is not None and f.dollars(problem["cost_usd"], problem["unpriced_calls"]),
         "First seen": problem["first_seen"] and f"{f.moment(problem['first_seen'])} UTC",
         "Last seen": problem["last_seen"] and f"{f.moment(problem['last_seen'])} UTC",

@@ -1,18 +1,22 @@
 """Lays out the result of `review`. `analyze` shows the failure rate with `rate_blocks`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from trace_eval.analysis.rows import Review
 from trace_eval.report import figures as f
 from trace_eval.report.diagnosis import ShowCommand, model_line
 from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph
-from trace_eval.reviewing.results import ReviewResult
+
+if TYPE_CHECKING:
+    from trace_eval.llm.usage_report import ModelUsage
+    from trace_eval.reviewing.results import ReviewResult, Work
 
 Data = Mapping[str, Any]
 _MAX_REASONS = 5
 
 
-def review_document(result: ReviewResult, show: ShowCommand, top: int) -> Document:
+def review_document(result: "ReviewResult", show: ShowCommand, top: int) -> Document:
     blocks: list[Block] = []
     title = f"{f.counted(result.runs['selected'], 'run')}, none reviewed"
     if result.failure_rate:
@@ -20,13 +24,21 @@ def review_document(result: ReviewResult, show: ShowCommand, top: int) -> Docume
         blocks += sample_blocks(result)
     if result.failure_rate or result.causes:
         blocks += _causes(result, show, top)
-    if work := list(_work(result)):
+    if work := list(work_blocks(result.work, result.model)):
         blocks += [Heading("This review"), *work] if blocks else work
     return Document(title, blocks)
 
 
 def failure_rate_text(rate: Data) -> str:
     return share_text(rate, "of runs fail")
+
+
+def review_text(review: Review) -> str:
+    """Writes one run's verdict on a line."""
+    verdict = (
+        f"{'failed' if review.failed else 'passed'}, by {f.one_line(review.model, 60)} (p_failed {review.p_failed:.2f})"
+    )
+    return f"{verdict}. {f.one_line(review.summary, 400)}".strip()
 
 
 def share_text(share: Data, what: str = "of runs") -> str:
@@ -58,7 +70,7 @@ def sample_blocks(figures: Data) -> Iterator[Block]:
         yield Paragraph(f"It agrees with your labels {agrees}: it flags {failed}, and {passed}.")
 
 
-def _causes(result: ReviewResult, show: ShowCommand, top: int) -> Iterator[Block]:
+def _causes(result: "ReviewResult", show: ShowCommand, top: int) -> Iterator[Block]:
     causes = [cause for cause in result.causes if cause["status"] in ("open", "returned")]
     yield Heading(f"Causes: the top {top} of {len(causes):,}" if len(causes) > top else "Causes")
     if not result.causes:
@@ -84,8 +96,8 @@ def _causes(result: ReviewResult, show: ShowCommand, top: int) -> Iterator[Block
         yield Paragraph(f"{grouped}, so one cause may be listed twice. {how}.", "quiet")
 
 
-def _work(result: ReviewResult) -> Iterator[Block]:
-    work = result.work
+def work_blocks(work: "Work", model: "ModelUsage | None") -> Iterator[Block]:
+    """Says what this command read, what it could not, and what that cost."""
     if work.requests_written is not None:
         next_step = " Have a model answer them, and give its output to --replies." * bool(work.requests_written)
         yield Paragraph(f"Wrote {f.counted(work.requests_written, 'request')}.{next_step}")
@@ -99,7 +111,7 @@ def _work(result: ReviewResult) -> Iterator[Block]:
         yield Paragraph(f"No usable answer to {f.counted(len(work.unanswered), 'request')}:", "warning")
         reasons = list(dict.fromkeys(one.reason for one in work.unanswered))
         yield from (Paragraph(f.one_line(reason, 400), "quiet") for reason in reasons[:_MAX_REASONS])
-    if work.stopped_by and work.stopped_by != result.no_verdict and not work.unanswered:
+    if work.stopped_by and not work.unanswered:
         yield Paragraph(work.stopped_by, "warning")
-    if result.model:
-        yield Paragraph(model_line(result.model), "quiet")
+    if model:
+        yield Paragraph(model_line(model), "quiet")

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from trace_eval.analysis.rows import Finding, Run, Score, Step
 from trace_eval.report import figures as f
 from trace_eval.report.document import Block, Document, Facts, Heading, Item, Paragraph
+from trace_eval.report.review import review_text
 from trace_eval.report.rule_errors import rule_error_blocks
 from trace_eval.spans.messages import CallType, Ending
 
@@ -49,6 +50,7 @@ def _run(detail: dict[str, Any], full: bool) -> Iterator[Block]:
     names = [("Agent", run.agent), ("Version", run.version), ("Session", run.session_id), ("User", run.user_id)]
     names.append(("Ending", None if run.ending == Ending.OK else run.ending))
     scores = [("Score", _score(score)) for score in detail["scores"]]
+    scores += [("Review", review_text(review))] if (review := detail["review"]) else []
     yield Facts([(label, value) for label, value in names if value] + _totals(asdict(run)) + scores)
     yield from rule_error_blocks(detail["rule_errors"])
     yield from (_finding(finding) for finding in found if finding.step is None)
@@ -106,10 +108,12 @@ def _finding(finding: Finding) -> Item:
         details.append(Paragraph(f.one_line(finding.detail), "quiet"))
     if finding.severity > 1 and finding.fix:
         details.append(Paragraph(f"Fix: {finding.fix}", "quiet"))
-    title = f"{f.one_line(finding.title)} (severity {finding.severity})"
+    title = f"{f.one_line(finding.title)} (severity {finding.severity}{', from review' * (finding.rule == 'review')})"
     return Item("!", title, details, f.severity_tone(finding.severity))
 
 
 def _score(score: Score) -> str:
     value = score.label or {True: "pass", False: "fail", None: ""}[score.passed] or f"{score.value or 0:g}"
-    return f"{score.name}: {value}" + (f" ({f.one_line(score.comment)})" if score.comment else "")
+    return f"{score.name}: {value}{', by the judge' * (score.source == 'judge')}" + (
+        f" ({f.one_line(score.comment)})" if score.comment else ""
+    )

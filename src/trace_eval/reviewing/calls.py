@@ -48,6 +48,7 @@ def read_runs(reviewer: Reviewer, client: Client, run_ids: Sequence[str], expect
         for index, asked in enumerate(runs):
             if client.usd_left < kept_back:
                 reviewer.work.stopped_by = "The budget is used up. Raise --max-usd, or review again."
+                reviewer.is_over_budget = True
                 return
             in_flight[index] = asked
             yield asked.question
@@ -69,6 +70,7 @@ def read_runs(reviewer: Reviewer, client: Client, run_ids: Sequence[str], expect
         stopped_by = client.ask_each(questions(iter(again)), take)
     if stopped_by:
         reviewer.work.stopped_by = stopped_by.reason
+        reviewer.is_over_budget = stopped_by.kind is FailureKind.OVER_BUDGET
 
 
 def group_issues(reviewer: Reviewer, client: Client | None, *, regroup: bool = False) -> None:

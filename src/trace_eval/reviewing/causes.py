@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -68,21 +68,21 @@ def on_its_own(issue: Issue) -> Issue:
     return msgspec.structs.replace(issue, problem_id=problem_id_of(title), title=title)
 
 
-def known_causes(records: Iterable[Record], apart_from: Collection[int] = ()) -> list[Cause]:
-    """Return the causes of all grouped issues, the commonest first. `apart_from` holds the `id()` of some issues."""
-    members = defaultdict(list)
+def known_causes(records: Iterable[Record], titles: Mapping[str, str], apart_from: Sequence[Issue] = ()) -> list[Cause]:
+    """Return the causes of the grouped issues, the commonest first, and then those that only `titles` has."""
+    members, left_out = defaultdict(list), {id(issue) for issue in apart_from}
     for issue in (issue for record in records for issue in record.details.issues):
-        if issue.grouped_by and issue.problem_id and issue.title and id(issue) not in apart_from:
+        if issue.grouped_by and issue.problem_id and issue.title and id(issue) not in left_out:
             members[issue.problem_id].append(issue)
     ranked = sorted(members.items(), key=lambda entry: (-len(entry[1]), entry[0]))
     causes = [Cause(problem_id, str(issues[0].title), issues[:_EXAMPLES]) for problem_id, issues in ranked]
-    # A muted cause stays known after its runs have gone, so that it is still muted when it comes back.
-    for problem_id, decision in load_decisions().items():
-        if problem_id not in members and problem_id == problem_id_of(decision.title):
-            causes.append(
-                Cause(problem_id, decision.title, [Issue(cause=decision.title, category=UNLISTED, severity=1)])
-            )
-    return causes
+    others = ((problem_id, title) for problem_id, title in titles.items() if problem_id not in members)
+    return causes + [Cause(name, title, [Issue(cause=title, category=UNLISTED, severity=1)]) for name, title in others]
+
+
+def decided_causes() -> dict[str, str]:
+    """A muted cause stays known after its runs have gone, so that it is still muted when it comes back."""
+    return {name: one.title for name, one in load_decisions().items() if name == problem_id_of(one.title)}
 
 
 def waiting_issues(records: Iterable[Record], *, regroup: bool) -> list[Issue]:
@@ -99,12 +99,12 @@ def waiting_issues(records: Iterable[Record], *, regroup: bool) -> list[Issue]:
 class Grouping:
     """Groups as many of the waiting issues as fit into one question. It changes the issues in place."""
 
-    def __init__(self, records: Sequence[Record], waiting: Sequence[Issue]) -> None:
+    def __init__(self, waiting: Sequence[Issue], known: Sequence[Cause]) -> None:
         same_words = defaultdict(list)
         for issue in waiting:
             same_words[issue.cause.casefold()].append(issue)
         self._items = list(same_words.values())[:_AT_ONCE]
-        self._known = known_causes(records, {id(issue) for issue in waiting})
+        self._known = list(known)
 
     @property
     def issues(self) -> list[Issue]:

@@ -1,6 +1,6 @@
 """Holds the state of one review: it turns runs into questions, and replies into stored records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from trace_eval.analysis.loaded_run import load_runs
 from trace_eval.analysis.result import Analysis
 from trace_eval.analysis.taxonomy import load_taxonomy
 from trace_eval.analysis.verdict_log import VerdictLog
-from trace_eval.reviewing.causes import Grouping, known_causes, on_its_own, waiting_issues
+from trace_eval.reviewing.causes import Grouping, decided_causes, known_causes, on_its_own, waiting_issues
 from trace_eval.reviewing.question import Brief, Reply, RunToReview, one_line
 from trace_eval.reviewing.records import Details, Issue, Record, RunKey, save_draw, stored_records
 from trace_eval.reviewing.results import Unanswered, Work
@@ -24,16 +24,25 @@ _NOTE_SEVERITY = 4
 
 
 class Reviewer:
-    def __init__(self, analysis: Analysis, log: VerdictLog, read_tokens: int | None = None) -> None:
+    def __init__(
+        self,
+        analysis: Analysis,
+        log: VerdictLog,
+        read_tokens: int | None = None,
+        titles: Mapping[str, str] | None = None,
+    ) -> None:
+        """`titles` holds more known causes by id, whose runs the analysis may not have."""
         self.analysis = analysis
         self.read_tokens = read_tokens or READ_TOKENS
         self.candidates = candidates(analysis)
         self.work = Work(
             read=0, dropped_issues=0, unanswered=[], stopped_by=None, requests_written=None, waiting_in_batches=0
         )
+        self.is_over_budget = False
         self._log = log
+        self._titles = {**decided_causes(), **(titles or {})}
         self._records = {(record.run, record.name): record for record in stored_records(analysis)}
-        self._just_read: set[str] = set()
+        self.just_read: set[str] = set()
 
     @property
     def records(self) -> list[Record]:
@@ -41,9 +50,10 @@ class Reviewer:
 
     @cached_property
     def _brief(self) -> Brief:
-        from_reviews = known_causes(record for record in self.records if record.name == "review")
+        causes = known_causes(self.records, self._titles)
         changing = self.analysis.query("SELECT name FROM tool_effects WHERE changes_state").values
-        titles = [cause.title for cause in from_reviews[:_CAUSES_SHOWN]]
+        # A person's note may give a run's label away.
+        titles = [cause.title for cause in causes if cause.examples[0].category != _NOTE_CATEGORY][:_CAUSES_SHOWN]
         return Brief(load_taxonomy(), titles, {name for (name,) in changing})
 
     def to_review(self, run_ids: Sequence[str]) -> Iterator[RunToReview]:
@@ -68,15 +78,15 @@ class Reviewer:
         if earlier and _verdict(earlier) == _verdict(record):
             return
         self._save(record)
-        self._just_read.add(run.run_id)
-        self.work.read = len(self._just_read)
+        self.just_read.add(run.run_id)
+        self.work.read = len(self.just_read)
         self.work.dropped_issues += len(reply.issues) - len(issues)
 
     def give_up(self, run_id: str | None, reason: str) -> None:
         self.work.unanswered.append(Unanswered(run_id=run_id, reason=reason))
 
     def save_draws(self) -> None:
-        for draw in draws(self.candidates, self._just_read):
+        for draw in draws(self.candidates, self.just_read):
             save_draw(self._log, *draw)
 
     def take_notes(self) -> None:
@@ -98,7 +108,7 @@ class Reviewer:
         records = self.records
         waiting = waiting_issues(records, regroup=regroup)
         while waiting:
-            grouping = Grouping(records, waiting)
+            grouping = Grouping(waiting, known_causes(records, self._titles, apart_from=waiting))
             yield grouping
             taken = {id(issue) for issue in grouping.issues}
             waiting = [issue for issue in waiting if id(issue) not in taken]

@@ -3,7 +3,7 @@
 import json
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.store.layout import (
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from trace_eval.store.remote_folder import RemoteFolder
     from trace_eval.store.served_folder import ServedFolder
 
+Folder: TypeAlias = "LocalFolder | RemoteFolder | ServedFolder"
+
 
 class Store:
     """This is a store in a folder, at an fsspec URL, or read-only behind a server's URL. Many processes may use it at
@@ -32,9 +34,7 @@ class Store:
     """
 
     def __init__(self, location: str) -> None:
-        self.folder: LocalFolder | RemoteFolder | ServedFolder = (
-            _folder(location) if _is_url(location) else LocalFolder(location.removeprefix("file://"))
-        )
+        self.folder: Folder = _folder(location) if _is_url(location) else LocalFolder(location.removeprefix("file://"))
         self.location = self.folder.location
         self.last_deletion = ""
         """Changes whenever runs are deleted. It is read when the store is opened."""

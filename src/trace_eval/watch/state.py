@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 
 from trace_eval.base.errors import TraceEvalError
-from trace_eval.store.durable import Store
+from trace_eval.store.durable import Folder, Store
 from trace_eval.watch.alerts import Alert
 from trace_eval.watch.arrivals import Arrival
 from trace_eval.watch.checks import Standing
@@ -45,21 +45,25 @@ class DamagedStateError(TraceEvalError):
     """A state file is damaged, or of another format."""
 
 
+@contextmanager
+def turn(folder: Folder) -> Iterator[bool]:
+    """Takes the folder's lock and yields True, or yields False if another server holds it right now."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(folder.lock(wait_s=0))
+            is_ours = True
+        except TimeoutError:
+            is_ours = False
+        yield is_ours
+
+
 class StateFile:
     def __init__(self, store: Store) -> None:
         # A separate folder has a separate lock, so watching never holds up compaction.
         self._folder = Store(f"{store.location}/watch").folder
 
-    @contextmanager
-    def turn(self) -> Iterator[bool]:
-        """Takes the lock and yields True, or yields False if another server is polling this store right now."""
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(self._folder.lock(wait_s=0))
-                is_ours = True
-            except TimeoutError:
-                is_ours = False
-            yield is_ours
+    def turn(self) -> AbstractContextManager[bool]:
+        return turn(self._folder)
 
     def load(self, began_s: float) -> State:
         try:

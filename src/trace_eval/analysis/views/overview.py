@@ -9,6 +9,7 @@ import msgspec
 
 from trace_eval.analysis.database import query_text
 from trace_eval.analysis.result import Analysis, single_statement
+from trace_eval.analysis.review_sample import review_figures
 from trace_eval.analysis.rule_errors import errors_as_data
 from trace_eval.analysis.selection import UNTIMED
 from trace_eval.analysis.unread import unread_account
@@ -43,6 +44,8 @@ def overview(analysis: Analysis, by: str | None = None) -> dict[str, Any]:
     result["input"]["stated_totals"] = stated_totals(analysis)
     result["rule_errors"] = errors_as_data(analysis.rule_errors)
     result["unread"] = unread_account(result["unread"])
+    result["review"] = next(iter(result["review"]), None)
+    result["failure_rate"] = result["review"] and result["review"].pop("failure_rate")
     if by:
         with analysis.explained("--by", by):
             query = single_statement(query_text("reports/runs_by").replace("({column})", f"(\n{by}\n)"))
@@ -81,7 +84,8 @@ def _figures(analysis: Analysis) -> Figures:
             return session.records(query)
 
     with ThreadPoolExecutor(2) as pool:
-        return dict(zip(queries, pool.map(rows_of, queries.values()), strict=True))
+        figures = dict(zip(queries, pool.map(rows_of, queries.values()), strict=True))
+    return figures | {"review": [review] if (review := review_figures(analysis)) else []}
 
 
 def input_account(analysis: Analysis) -> dict[str, Any]:

@@ -43,10 +43,13 @@ def find_problem(analysis: Analysis, prefix: str) -> dict[str, Any]:
 def describe_problem(analysis: Analysis, prefix: str) -> dict[str, Any]:
     problem = find_problem(analysis, prefix)
     named = {"id": problem["problem_id"]}
-    its_agents = f"agent IN (SELECT agent FROM ({_HITS}))"
+    among = f"agent IN (SELECT agent FROM ({_HITS}))"
+    if problem["source"] == "llm" and problem["rule"] == "review":
+        # Only a run that was read can show the problem, and those read for their risk show it too often.
+        among += " AND run_id IN (SELECT run_id FROM reviews WHERE chosen = 'random')"
 
     def shares(key: str, order: str) -> list[dict[str, Any]]:
-        return analysis.records(_SHARES.format(key=key, among=its_agents, order=order), named)
+        return analysis.records(_SHARES.format(key=key, among=among, order=order), named)
 
     return {
         "problem": problem,

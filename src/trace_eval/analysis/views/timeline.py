@@ -66,6 +66,7 @@ def _details(analysis: Analysis, run_ids: list[str]) -> list[dict[str, Any]]:
             "findings": sorted(loaded.findings, key=lambda finding: (finding.step is None, finding.step)),
             "rule_errors": errors_as_data(affecting(analysis.rule_errors, [run_id])),
             "scores": loaded.scores,
+            "review": loaded.review,
         }
         for run_id, loaded in load_runs(analysis, run_ids).items()
     ]

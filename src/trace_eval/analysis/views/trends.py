@@ -26,8 +26,8 @@ def trends(analysis: Analysis) -> dict[str, Any]:
     """Return the figures for each period. `periods` is empty if the runs have no times or all start in one second."""
     analysis.connection.execute(query_text("viewer/standings"))
     (result,) = analysis.records(
-        "SELECT round(coalesce(sum(weight) FILTER (failing), 0))::BIGINT AS failing_runs,"
-        " round(coalesce(sum(weight) FILTER (failing IS NOT NULL), 0))::BIGINT AS judged_runs,"
+        "SELECT round(coalesce(sum(weight) FILTER (flagged), 0))::BIGINT AS failing_runs,"
+        " round(coalesce(sum(weight) FILTER (flagged IS NOT NULL), 0))::BIGINT AS judged_runs,"
         " epoch(min(started_at)) AS first, epoch(max(started_at)) AS last FROM runs JOIN _standings USING (run_id)"
     )
     first, last = result.pop("first"), result.pop("last")

@@ -7,8 +7,9 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from trace_eval.report import figures
+from trace_eval.report import figures, review
 from trace_eval.report.html import charts, text
+from trace_eval.report.overview import origin_of
 
 
 @cache
@@ -23,7 +24,7 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    made.globals.update(f=figures, text=text, charts=charts)
+    made.globals.update(f=figures, text=text, charts=charts, review=review, origin_of=origin_of)
     made.filters["kind"] = lambda block: type(block).__name__
     return made
 
