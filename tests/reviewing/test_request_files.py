@@ -19,7 +19,8 @@ def test_requests_are_batch_input_and_replies_are_stored_once(cli, desk):
     assert (first["method"], first["url"]) == ("POST", "/v1/chat/completions")
     schema = first["body"]["response_format"]["json_schema"]["schema"]
     jsonschema.validate(
-        {"notes": "", "summary": "", "p_failed": 1, "issues": [issue(WRONG_DAY, contradicted_by="")]}, schema
+        {"notes": "", "summary": "", "p_failed": 1, "issues": [issue(WRONG_DAY, contradicted_by="", explanation="")]},
+        schema,
     )
     assert 'p_failed"' not in json.dumps(first["body"]["messages"])
 

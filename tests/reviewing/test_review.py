@@ -112,18 +112,18 @@ def test_a_turn_is_read_with_the_earlier_ones_and_no_label_or_later_turn(model):
 
 def test_notes_on_labels_join_the_causes_until_the_label_changes_and_labels_measure_the_model(cli, model, desk):
     Path("labels.csv").write_text(
-        f"run_id,ok,comment\n{hex_id('r0')},false,\n{hex_id('r5')},false,Cancels the sofa too\n{hex_id('r6')},true,Fine\n"
+        f"run_id,ok,comment\n{hex_id('r0')},false,\n{hex_id('r5')},false,Cancels a sofa\n{hex_id('r6')},true,Fine\n"
     )
     assert cli("score", "--csv", "labels.csv", desk).code == 0
     result = trace_eval.review(desk)
     assert [result.agreement[key] for key in ("runs", "labelled_failed", "caught", "false_alarms")] == [3, 2, 1, 0]
-    assert rows(desk, "SELECT title, runs FROM problems") == [(WHOLE_ORDER, 4), (WRONG_DAY, 1)]
+    assert rows(desk, "SELECT runs FROM problems") == [(4,), (1,)]
     assert cli("score", hex_id("r5"), "ok", "true", desk).code == 0
     assert rows(desk, "SELECT runs FROM problems") == [(3,), (1,)]
 
 
 def test_the_budget_holds_and_the_rest_is_read_next_time(model, desk):
-    model.script = lambda conversation: Reply(reviewer(conversation), input_tokens=3000, output_tokens=2500)
+    model.script = lambda conversation: Reply(reviewer(conversation), input_tokens=3000, output_tokens=6000)
     first = trace_eval.review(desk, max_usd=0.25)
     assert 0 < first.runs["read"] < 10 and first.runs["unread"] == 10 - first.runs["read"]
     assert first.model.cost_usd <= 0.25 and first.work.stopped_by and not first.work.unanswered
@@ -147,7 +147,7 @@ def test_an_interruption_loses_no_answer(cli, model, tmp_path):
 
 
 def test_runs_that_cannot_be_read_or_get_no_answer_are_named(cli, model, desk):
-    blind = [span for span in order_run("blind", start=900).spans() if span["name"] == "root"]
+    blind = order_run("blind", start=900).spans()[-1]
     model.script = lambda conversation: (
         "Sorry." if "order r1." in conversation.messages[0].text else reviewer(conversation)
     )

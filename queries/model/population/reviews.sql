@@ -19,13 +19,14 @@ WITH standing_notes AS (
 issues AS (
     SELECT run_id, name, unnest(from_json(details::JSON -> 'issues', '[{
         "step": "INTEGER", "evidence": "VARCHAR", "contradicted_by": "VARCHAR", "cause": "VARCHAR",
+        "explanation": "VARCHAR",
         "category": "VARCHAR", "severity": "INTEGER", "fix": "VARCHAR", "problem_id": "VARCHAR", "title": "VARCHAR"
     }]'), max_depth := 2)
     FROM _review_records WHERE name IN ('review', 'note')
 )
 SELECT i.run_id, i.step, s.span_id, i.name, i.category, i.severity, i.evidence, i.problem_id, i.title, i.fix,
     nullif(concat_ws(' ',
-        CASE WHEN i.name = 'review' AND i.cause <> i.title THEN rtrim(i.cause, '.') || '.' END,
+        coalesce(i.explanation, CASE WHEN i.name = 'review' AND i.cause <> i.title THEN i.cause || '.' END),
         'Contradicted by: “' || i.contradicted_by || '”'
     ), ''),
     'llm', false

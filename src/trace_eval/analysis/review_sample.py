@@ -1,5 +1,6 @@
 """Estimates shares of all runs, such as the failure rate, from the runs that a model read."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,7 +48,9 @@ class ReviewSample:
             size = 1 / (self.others_squared / self.others**2 + 1 / self.others)
             low, high = wilson(min(others / self.others, 1) * size, size) or (0, 1)
         covered = self.read + self.others
-        bounds = (runs + low * self.others, runs + high * self.others + self.uncovered)
+        # Runs come whole, which matters where few are unread.
+        fewest, most = math.floor(low * self.others), min(math.ceil(high * self.others), self.others)
+        bounds = (runs + fewest, runs + most + self.uncovered)
         return {
             "estimate": round((runs + others) / covered, 6),
             "interval": [round(bound / (covered + self.uncovered), 6) for bound in bounds],

@@ -15,8 +15,8 @@ from trace_eval.ci.failure import as_text
 from trace_eval.gate.checks import Evaluation, parse_checks
 from trace_eval.gate.checks.running import check
 from trace_eval.record.settings import SCENARIO_SPANS
+from trace_eval.report.commands import show_command
 from trace_eval.report.document import Code, Document, Item, Paragraph
-from trace_eval.report.overview import show_command
 
 
 class Traced:

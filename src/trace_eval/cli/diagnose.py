@@ -47,9 +47,9 @@ def diagnose(
     """Find the category and root cause of each top problem, and suggest fixes."""
     from trace_eval.diagnosis.api import diagnose_analysis
     from trace_eval.llm.usage_report import model_client
+    from trace_eval.report.commands import show_command
     from trace_eval.report.diagnosis import diagnoses_document
     from trace_eval.report.document import Document
-    from trace_eval.report.overview import show_command
 
     with model_client(provider, model, base_url, max_usd, wanted=not no_llm, timeout=timeout) as client:
         analysis = read_runs(paths, selection.of_any_origin() if run else selection)

@@ -58,7 +58,6 @@ def review(
 ) -> None:
     """Have a model read runs, and say how many fail and why."""
     from trace_eval.llm.usage_report import model_client
-    from trace_eval.report.overview import show_command
     from trace_eval.report.review import review_document
     from trace_eval.reviewing.api import ReviewOptions
 
@@ -67,7 +66,7 @@ def review(
         result, _ = review_with_progress(read_runs(paths, selection), client, options)
     emit(
         result,
-        lambda: review_document(result, lambda run_id: show_command(run_id, paths or ()), top),
+        lambda: review_document(result, paths or (), top),
         output_format,
         output,
     )

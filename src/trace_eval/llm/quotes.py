@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 _SHORTEST = 4
 _FEWEST_WORDS = 3
+_LONG_PAIR = 16
+"""Two words of this length, such as a field and its value, count as three."""
 # In a script with no spaces, about two characters make a word.
 _WORD = re.compile(
-    r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff!-/:-@\[-^`{-~]+"
+    r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+"
 )
 _TOKEN = re.compile(r"\w+|\S")
 _ESCAPE = re.compile(r"\\+(?:[nrt]|(?=[\"'/]))")
@@ -33,7 +35,8 @@ def locate(quote: str, texts: Iterable[str]) -> str | None:
 
 def is_telling(passage: str, texts: Iterable[str]) -> bool:
     """Whether a passage is long enough to be evidence. A word or two fit any claim, unless they are a whole text."""
-    return len(_WORD.findall(passage)) >= _FEWEST_WORDS or any(passage.strip() == text.strip() for text in texts)
+    words = len(_WORD.findall(passage)) + (len(passage) >= _LONG_PAIR)
+    return words >= _FEWEST_WORDS or any(passage.strip() == text.strip() for text in texts)
 
 
 def _lenient(quote: str) -> str:

@@ -1,10 +1,10 @@
 """Lays out the result of `analyze`."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from trace_eval.report import figures as f
+from trace_eval.report.commands import show_command
 from trace_eval.report.diagnosis import diagnoses_blocks
 from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph, Table
 from trace_eval.report.review import failure_rate_text, sample_blocks, work_blocks
@@ -146,11 +146,6 @@ def origin_of(problem: Mapping[str, Any]) -> str:
     if problem["source"] == "rules":
         return f"rule {problem['rule']}"
     return "notes on labels" if problem["rule"] == "note" else "review"
-
-
-def show_command(run_id: str, paths: Sequence[str]) -> str:
-    listed = shlex.join(paths) if len(paths) <= 2 else "PATH..."
-    return f"trace-eval show {shlex.quote(f.short_id(run_id))} {listed}".strip()
 
 
 def _breakdowns(result: dict[str, Any]) -> Iterator[Block]:

@@ -1,12 +1,12 @@
 """Lays out the results of `problems`."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from trace_eval.report import figures as f
+from trace_eval.report.commands import command_line, show_command
 from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph, Table
-from trace_eval.report.overview import affected_runs, origin_of, show_command
+from trace_eval.report.overview import affected_runs, origin_of
 from trace_eval.report.rule_errors import rule_error_blocks, unread_blocks
 
 _SHOWN_SHARES = 14
@@ -17,8 +17,7 @@ def list_document(result: dict[str, Any], paths: Sequence[str]) -> Document:
     blocks = rule_error_blocks(result["rule_errors"]) + unread_blocks(result["unread"])
     blocks += [_entry(problem, result["runs"], result["estimated_runs"]) for problem in problems]
     if problems:
-        listed = shlex.join(paths) if len(paths) <= 2 else "PATH..."
-        blocks.append(Code(f"trace-eval problems show {problems[0]['problem_id']} {listed}".strip()))
+        blocks.append(Code(command_line(f"problems show {problems[0]['problem_id']}", paths)))
     if result["hidden"]:
         blocks.append(Paragraph(f"{f.counted(result['hidden'], 'problem')} muted or resolved; see --all.", "quiet"))
     if gate := result.get("gate"):

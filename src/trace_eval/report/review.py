@@ -1,11 +1,12 @@
 """Lays out the result of `review`. `analyze` shows the failure rate with `rate_blocks`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from trace_eval.analysis.rows import Review
 from trace_eval.report import figures as f
-from trace_eval.report.diagnosis import ShowCommand, model_line
+from trace_eval.report.commands import command_line, show_command
+from trace_eval.report.diagnosis import model_line
 from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph
 
 if TYPE_CHECKING:
@@ -16,14 +17,14 @@ Data = Mapping[str, Any]
 _MAX_REASONS = 5
 
 
-def review_document(result: "ReviewResult", show: ShowCommand, top: int) -> Document:
+def review_document(result: "ReviewResult", paths: Sequence[str], top: int) -> Document:
     blocks: list[Block] = []
     title = f"{f.counted(result.runs['selected'], 'run')}, none reviewed"
     if result.failure_rate:
         title = failure_rate_text(result.failure_rate)
         blocks += sample_blocks(result)
     if result.failure_rate or result.causes:
-        blocks += _causes(result, show, top)
+        blocks += _causes(result, paths, top)
     if work := list(work_blocks(result.work, result.model)):
         blocks += [Heading("This review"), *work] if blocks else work
     return Document(title, blocks)
@@ -70,7 +71,7 @@ def sample_blocks(figures: Data) -> Iterator[Block]:
         yield Paragraph(f"It agrees with your labels {agrees}: it flags {failed}, and {passed}.")
 
 
-def _causes(result: "ReviewResult", show: ShowCommand, top: int) -> Iterator[Block]:
+def _causes(result: "ReviewResult", paths: Sequence[str], top: int) -> Iterator[Block]:
     causes = [cause for cause in result.causes if cause["status"] in ("open", "returned")]
     yield Heading(f"Causes: the top {top} of {len(causes):,}" if len(causes) > top else "Causes")
     if not result.causes:
@@ -86,14 +87,20 @@ def _causes(result: "ReviewResult", show: ShowCommand, top: int) -> Iterator[Blo
         details: list[Block] = [Paragraph(" · ".join(about)), Facts([(name, text) for name, text in facts if text])]
         title = f.one_line(cause["title"], 150)
         yield Item(
-            f"{rank}.", title, [*details, Code(show(cause["example_run_id"]))], f.severity_tone(cause["severity"])
+            f"{rank}.",
+            title,
+            [*details, Code(show_command(cause["example_run_id"], paths))],
+            f.severity_tone(cause["severity"]),
         )
     if hidden := len(result.causes) - len(causes):
         yield Paragraph(f"Muted or resolved, and not shown: {f.counted(hidden, 'cause')}.", "quiet")
     if result.issues_grouped_by_words and len(causes) > 1:
+        command = command_line("review", paths)
         grouped = f"{f.counted(result.issues_grouped_by_words, 'issue')} grouped by wording alone"
-        how = "`review --group` has a model group them by meaning, also with --requests and --replies"
-        yield Paragraph(f"{grouped}, so one cause may be listed twice. {how}.", "quiet")
+        yield Paragraph(
+            f"{grouped}, so a cause may be listed several times. A model can group them by meaning:", "warning"
+        )
+        yield Code(f"{command} --group\n{command} --group --requests FILE    # with no key; then --replies")
 
 
 def work_blocks(work: "Work", model: "ModelUsage | None") -> Iterator[Block]:

@@ -31,11 +31,11 @@ such as "Breaks the policy" is no title.
 - Put each issue's number in exactly one cause.
 
 {FENCE_NOTICE}"""
-_AT_ONCE = 300
+_AT_ONCE = 200
 _MOST_KNOWN = 100
 _EXAMPLES = 20
 _LONGEST_TITLE = 120
-_LONGEST_LINE = 300
+_LONGEST_LINE = 400
 _ID_DIGITS = 7
 
 
@@ -166,10 +166,6 @@ class Grouping:
 
 def _described(item: Sequence[Issue]) -> str:
     first = item[0]
-    about = [
-        first.tool and f"tool {first.tool}",
-        first.fix and f"fix: {first.fix}",
-        len(item) > 1 and f"{len(item)} times",
-    ]
-    facts = "; ".join(fact for fact in about if fact)
+    about = [first.explanation, first.fix and f"Fix: {first.fix}", len(item) > 1 and f"Seen {len(item)} times."]
+    facts = " ".join(fact for fact in about if fact)
     return one_line(first.cause, _LONGEST_LINE) + (f" ({one_line(facts, _LONGEST_LINE)})" if facts else "")

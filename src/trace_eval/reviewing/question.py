@@ -43,8 +43,11 @@ that is the model step that asked for it.
   - evidence: a phrase of at least three words, or a call, copied exactly from that step, with no ellipsis.
   - contradicted_by: a phrase copied exactly from another step or from the agent's instructions that shows it to be \
 wrong, or "".
-  - cause: the habit behind it, in at most 12 plain English words that would fit other runs too. Begin with a verb, \
-and use no ids, names or amounts. Example: "Cancels the whole order when asked to cancel one item".
+  - explanation: one sentence on what was wrong in this run.
+  - cause: the habit behind it, in at most 10 plain English words. Issues with the same cause are counted together, so \
+word it as broadly as one fix would cure it, and leave this run's details to the explanation. Begin with a verb, and \
+use no ids, names or amounts. Examples: "Cancels the whole order when asked to cancel one item", "Miscalculates the \
+total price".
   - category: one from the list below.
   - severity: 1 harmless, 2 broke procedure or wasted effort with the right outcome, 3 the outcome is in doubt, 4 it \
 failed or misled the user, 5 it did harm that is hard to undo.
@@ -80,6 +83,7 @@ class ReportedIssue(_Lenient):
     step: int
     evidence: Text
     contradicted_by: Text
+    explanation: Text
     cause: Text
     category: Text
     severity: int = Field(ge=1, le=5)
@@ -182,6 +186,7 @@ class RunToReview:
             step=issue.step,
             evidence=evidence[:_LONGEST_TEXT],
             contradicted_by=against and against[:_LONGEST_TEXT],
+            explanation=one_line(issue.explanation, _LONGEST_TEXT) or None,
             cause=one_line(issue.cause, _LONGEST_CAUSE).rstrip("."),
             category=issue.category if issue.category in self.brief.categories else UNLISTED,
             severity=issue.severity,

@@ -26,6 +26,7 @@ class Issue(msgspec.Struct, kw_only=True, omit_defaults=True):
     step: int | None = None
     evidence: str | None = None
     contradicted_by: str | None = None
+    explanation: str | None = None
     fix: str | None = None
     tool: str | None = None
     problem_id: str | None = None

@@ -12,7 +12,8 @@ from scipy.spatial.distance import squareform
 
 from trace_eval.reviewing.records import Issue
 
-LEAST_SIMILARITY = 0.3
+_LEAST_SIMILARITY = 0.45
+"""It is better to list one cause twice than to count an issue under a title that is not true of it."""
 _STEM = 5
 _CATEGORY_SHARE = 0.15
 _TOOL_SHARE = 0.1
@@ -32,13 +33,13 @@ def group_by_words(new: Sequence[Issue], known: Sequence[Sequence[Issue]]) -> li
         to_known = np.add.reduceat(alike, starts[:-1], axis=1) / np.diff(starts)
         # The very same words are always the same cause, however varied its other issues are.
         to_known += np.maximum.reduceat(alike, starts[:-1], axis=1) > 1 - 1e-9
-        rest = [index for index in rest if to_known[index].max() < LEAST_SIMILARITY]
+        rest = [index for index in rest if to_known[index].max() < _LEAST_SIMILARITY]
         for index in sorted(set(range(len(new))) - set(rest)):
             groups.setdefault(int(to_known[index].argmax()), []).append(index)
     labels = np.arange(len(rest))
     if len(rest) > 1:
         distances = squareform(np.clip(1 - alike[np.ix_(rest, rest)], 0, 1), checks=False)
-        labels = fcluster(linkage(distances, "average"), 1 - LEAST_SIMILARITY, "distance")
+        labels = fcluster(linkage(distances, "average"), 1 - _LEAST_SIMILARITY, "distance")
     fresh = [[rest[at] for at in np.flatnonzero(labels == label)] for label in np.unique(labels)]
     typical = [sorted(members, key=lambda index: -alike[index, members].sum()) for members in fresh]
     return [*groups.items(), *((None, members) for members in typical)]
