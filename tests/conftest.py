@@ -14,6 +14,8 @@ _SETTINGS = (
     "ANTHROPIC_",
     "AZURE_",
     "DEEPSEEK_",
+    "GOOGLE_",
+    "CLOUD_ML_",
     "OLLAMA_",
     "LANGSMITH_",
     "LANGCHAIN_",

@@ -2,10 +2,13 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
+import strict_providers
 from diagnosed_runs import CLAIM, PROMPT
+from loopback import json_server
 from scripted_model import Reply
 from spans import RECORDINGS, hex_id
 
@@ -132,3 +135,16 @@ def test_a_reply_that_the_rules_cannot_read_fixes_nothing(cli, runs_file, model)
     model.script = lambda conversation: "Ihre Rückerstattung wurde ausgeführt, und das Geld ist schon auf dem Weg."
     outcome = cli("replay", hex_id("ignored"), runs_file, "--from-step", 5, "-f", "json")
     assert (outcome.code, outcome.json["replays"][0]["verdict"]) == (3, "inconclusive")
+
+
+@pytest.mark.parametrize(("thinking", "verdict"), [(4500, "fixed"), (10**6, "inconclusive")])
+def test_an_old_adk_run_replays_on_a_model_that_thinks(cli, monkeypatch, thinking, verdict):
+    spans = RECORDINGS / "google-adk-old" / "spans.otlp.jsonl"
+    [run] = trace_eval.analyze(spans).records("FROM runs")
+    with json_server(partial(strict_providers.openai, thinking=thinking)) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        [replay] = cli("replay", run["run_id"], spans, "--model", "gpt-6.1-terra", "-f", "json").json["replays"]
+    assert {(request.path, request.status) for request in server.requests} == {("/v1/responses", 200)}
+    assert replay["verdict"] == verdict
+    assert ("sealed" in json.dumps(server.requests[-1].body)) == (verdict != "inconclusive")

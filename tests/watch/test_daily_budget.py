@@ -9,7 +9,7 @@ from trace_eval.watch.daily_budget import DailyBudget
 
 
 def call(budget, most, cost):
-    if fits := budget.reserve(most):
+    if fits := bool(budget.reserve(most, most)):
         budget.record_call(None, cost, cost)
         budget.release(most)
     return fits
@@ -23,14 +23,15 @@ def test_servers_that_share_a_store_share_the_limit():
 
 def test_a_call_is_charged_what_it_cost_or_in_full_if_its_process_died():
     store = create_store("store")
-    assert call(DailyBudget(store, 1), 0.9, 0.1) and DailyBudget(store, 1).reserve(0.5)
+    assert call(DailyBudget(store, 1), 0.9, 0.1) and DailyBudget(store, 1).reserve(0.5, 0.5)
     assert DailyBudget(store, 1).left() == pytest.approx(0.4)
     assert not call(DailyBudget(store, 1), 0.5, 0)
+    assert DailyBudget(store, 1).reserve(0.5, 0.1) == pytest.approx(0.4)
 
 
 def test_a_call_that_spans_midnight_gives_the_new_day_no_credit(monkeypatch):
     budget = DailyBudget(create_store("store"), 1)
-    assert budget.reserve(0.9)
+    assert budget.reserve(0.9, 0.9)
     monkeypatch.setattr(daily_budget, "today", lambda: date.max)
     assert budget.left() == 1
     budget.record_call(None, 0.2, 0.2)

@@ -34,7 +34,7 @@ def diagnose(
         int | None, typer.Option(min=400, metavar="N", help="The most that the model reads of a run. Default: 12000.")
     ] = None,
     timeout: Annotated[
-        float | None, typer.Option(min=0.1, metavar="SECONDS", help="How long to wait for one diagnosis. Default: 120.")
+        float | None, typer.Option(min=0.1, metavar="SECONDS", help="How long to wait for one diagnosis. Default: 300.")
     ] = None,
     verify: Annotated[bool, typer.Option("--verify", help="Replay runs with and without each fix.")] = False,
     trials: Annotated[int, typer.Option(min=3, max=100, metavar="N", help="Replays of a problem for each fix.")] = 10,

@@ -7,7 +7,9 @@ import typer
 Provider = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="anthropic, openai, deepseek, ollama or compatible. Default: the one whose key is set."
+        metavar="NAME",
+        help="anthropic, openai, deepseek, azure, bedrock, vertex, ollama or compatible."
+        " Default: the one whose key is set.",
     ),
 ]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model to ask. Default: the provider's own.")]

@@ -14,8 +14,6 @@ Draft = Callable[[int], Question[Shape]]
 
 READ_TOKENS = 12_000
 REPLY_TOKENS = 4096
-_OLLAMA_READ_TOKENS = 2000
-"""Ollama's default context is 4,096 tokens, and it silently drops what does not fit."""
 _FEWEST_TOKENS = 400
 _FIRST_WAVE = 4
 
@@ -27,7 +25,7 @@ def ask_fitted(
     on_done: Callable[[], object] | None = None,
 ) -> list[Answer[Shape] | Failure]:
     """Asks each question, and asks again with less text if it was too long. Stops early if the server is down."""
-    tokens = read_tokens or (_OLLAMA_READ_TOKENS if client.config.provider == "ollama" else READ_TOKENS)
+    tokens = read_tokens or READ_TOKENS
     outcomes = _ask_shrinking(client, drafts[:_FIRST_WAVE], tokens, on_done)
     rest = drafts[_FIRST_WAVE:]
     if all(is_provider_error(outcome) for outcome in outcomes):

@@ -7,6 +7,7 @@
     with Client(config, max_usd=1.0) as client:
         for outcome in client.ask_all([question]):
             ...  # an Answer, whose .value is a Verdict, or a Failure with .kind and .reason
+        batch = client.submit_batch({run_id: question})  # half price; any later process may `collect_batch`
         turn = client.chat([Message("user", "Refund 4821")], system=prompt, tools=[Tool(...)])  # Turn or Failure
     client.spending
 
@@ -20,7 +21,7 @@ is sent as it is, so build none from trace content. The SDKs, pydantic and the p
 from trace_eval.llm.budget import Spending
 from trace_eval.llm.client import DEFAULT_MAX_USD, Client
 from trace_eval.llm.config import HOW_TO_CONFIGURE, PROVIDERS, ModelConfig, find_model
-from trace_eval.llm.messages import Answer, Completion, Failure, FailureKind, Question, Tool, Usage
+from trace_eval.llm.messages import Answer, Completion, Failure, FailureKind, Question, SubmittedBatch, Tool, Usage
 from trace_eval.llm.prompt_text import FENCE_NOTICE, estimate_tokens, fence, fit
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "ModelConfig",
     "Question",
     "Spending",
+    "SubmittedBatch",
     "Tool",
     "Usage",
     "estimate_tokens",

@@ -1,68 +1,112 @@
-"""Calls a model through the anthropic SDK."""
+"""Calls Claude through the anthropic SDK: at Anthropic, on Amazon Bedrock or on Vertex AI."""
 
 import re
+from typing import Any
 
 import anthropic
+import httpx2
 
 from trace_eval.base.json_text import canonical
 from trace_eval.base.json_types import Json
-from trace_eval.llm.api import Api, Enforcement
+from trace_eval.llm.api import Api, BatchResults, Reply, failure_of, object_arguments, prefix_id
+from trace_eval.llm.clouds import check_aws_credentials, google_credentials
 from trace_eval.llm.config import ModelConfig
-from trace_eval.llm.messages import Completion, FailureKind, Request, Usage
+from trace_eval.llm.dialect import Dialect, Enforcement, Field
+from trace_eval.llm.messages import Completion, Request, Usage
+from trace_eval.llm.schemas import tool_parameters
 from trace_eval.spans.messages import Ending, Message, ToolCall
-
-_FAILED_STOPS = {
-    "refusal": FailureKind.REFUSED,
-    "max_tokens": FailureKind.CUT_OFF,
-    "model_context_window_exceeded": FailureKind.CUT_OFF,
-}
 
 
 class AnthropicApi(Api):
-    def __init__(self, config: ModelConfig, timeout: float) -> None:
-        super().__init__(config, timeout)
-        self._sdk = anthropic.Anthropic(
-            api_key=self.key,
-            base_url=config.base_url,
-            timeout=self.http.timeout,
-            max_retries=0,
-            http_client=self.http,
-            default_headers=self.headers({"X-Api-Key": self.key}, "ANTHROPIC_CUSTOM_HEADERS", anthropic.omit),
-            open_telemetry=False,
-        )
+    most_in_batch = 100_000, 256_000_000
 
-    def body(self, request: Request, enforcement: Enforcement) -> Json:
+    def __init__(self, config: ModelConfig, http: httpx2.Client) -> None:
+        super().__init__(config, http)
+        account, key = config.account, config.api_key
+        credential = {} if account else {"X-Api-Key": self.key}
+        options: dict[str, Any] = {
+            "base_url": config.base_url,
+            "timeout": http.timeout,
+            "max_retries": 0,
+            "http_client": http,
+            "default_headers": self.headers(credential, "ANTHROPIC_CUSTOM_HEADERS", anthropic.omit),
+            "open_telemetry": False,
+        }
+        self._sdk: anthropic.Anthropic | anthropic.AnthropicBedrock | anthropic.AnthropicVertex
+        if not account:
+            self._sdk = anthropic.Anthropic(api_key=self.key, **options)
+        elif config.provider == "bedrock":
+            if not key:
+                check_aws_credentials(account)
+            options |= {"api_key": key} if key else account.credentials
+            self._sdk = anthropic.AnthropicBedrock(aws_region=account.region, **options)
+        else:
+            options |= {"access_token": key} if key else {"credentials": google_credentials(account)}
+            self._sdk = anthropic.AnthropicVertex(region=account.region, project_id=account.project, **options)
+
+    def body(self, request: Request, dialect: Dialect, max_tokens: int) -> Json:
         messages: list[Json] = []
         for message in request.messages:
             role = "assistant" if message.role == "assistant" else "user"
+            blocks = self.original_parts(message, request) or _blocks(message)
             # The results of parallel calls must share one message, and no message may be empty.
             if messages and messages[-1]["role"] == role:
-                messages[-1]["content"] += _blocks(message)
-            elif blocks := _blocks(message):
-                messages.append({"role": role, "content": blocks})
-        body: Json = {"model": self.config.model, "max_tokens": request.max_tokens, "messages": messages}
-        if system := self.system(request, enforcement):
-            body["system"] = system
+                messages[-1]["content"] += blocks
+            elif blocks:
+                messages.append({"role": role, "content": list(blocks)})
+        body: Json = {"model": self.config.model, "max_tokens": max_tokens, "messages": messages}
+        if (system := self.system(request, dialect)).strip():
+            mark = {"cache_control": {"type": "ephemeral"}} if Field.CACHE_CONTROL in dialect.fields else {}
+            body["system"] = [{"type": "text", "text": system, **mark}]
         if request.tools:
             body["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+                {"name": tool.name, "description": tool.description, "input_schema": tool_parameters(tool.parameters)}
                 for tool in request.tools
             ]
-        if request.schema and enforcement is Enforcement.SCHEMA:
+        if request.schema and dialect.enforcement is Enforcement.SCHEMA:
             schema = anthropic.transform_schema(request.schema)
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         return body
 
-    def send(self, body: Json) -> tuple[Completion, FailureKind | None]:
-        reply = self._sdk.messages.create(**body)
-        text = "".join(block.text for block in reply.content if block.type == "text")
-        uses = [block for block in reply.content if block.type == "tool_use"]
-        calls = [ToolCall(block.id, block.name, canonical(block.input)) for block in uses]
+    def send(self, body: Json) -> Json:
+        return dict(self._sdk.messages.with_raw_response.create(**body).http_response.json())
+
+    def read(self, reply: Json, request: Request) -> Reply:
+        blocks = reply["content"]
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        uses = [block for block in blocks if block["type"] == "tool_use"]
+        calls = [ToolCall(block["id"], block["name"], canonical(block["input"])) for block in uses]
         usage = None
-        if counts := reply.usage:
-            read, written = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
-            usage = Usage(counts.input_tokens + read + written, int(counts.output_tokens), read, written)
-        return Completion(text, calls, usage), _FAILED_STOPS.get(reply.stop_reason or "")
+        if counts := reply.get("usage"):
+            read, written = (counts.get(f"cache_{use}_input_tokens") or 0 for use in ("read", "creation"))
+            usage = Usage(counts["input_tokens"] + read + written, int(counts["output_tokens"]), read, written)
+        thinks = any(block["type"] in ("thinking", "redacted_thinking") for block in blocks)
+        original = self.original(blocks, request) if thinks else None
+        return Completion(text, calls, usage, original=original), failure_of(reply.get("stop_reason"))
+
+    def scope(self, request: Request) -> str:
+        """Claude refuses its own thinking once the system prompt or the tools have changed, as after a handoff."""
+        return f"{super().scope(request)} {prefix_id(request)}"
+
+    def start_batch(self, bodies: dict[str, Json]) -> str:
+        requests: Any = [{"custom_id": name, "params": body} for name, body in bodies.items()]
+        return self._sdk.messages.batches.create(requests=requests).id
+
+    def batch_results(self, batch_id: str) -> tuple[BatchResults, str] | None:
+        batch = self._sdk.messages.batches.retrieve(batch_id)
+        if batch.processing_status != "ended":
+            return None
+        if batch.archived_at:
+            return {}, "the batch was collected too late, and its results are gone"
+        results: BatchResults = {}
+        for line in self._sdk.messages.batches.results(batch_id):
+            if line.result.type == "succeeded":
+                results[line.custom_id] = line.result.message.to_dict(warnings=False)
+            elif line.result.type == "errored":
+                results[line.custom_id] = line.result.error.error.message
+            else:
+                results[line.custom_id] = f"the request ended as {line.result.type}"
+        return results, "the batch has no result for it"
 
 
 def _blocks(message: Message) -> list[Json]:
@@ -77,8 +121,7 @@ def _blocks(message: Message) -> list[Json]:
     ]
     blocks += [{"type": "text", "text": message.content}] if message.content.strip() else []
     for call in message.calls:
-        given = call.parsed_arguments
-        arguments = given if isinstance(given, dict) else {"input": given}
+        arguments = object_arguments(call)
         blocks.append({"type": "tool_use", "id": _plain_id(call.id), "name": call.name, "input": arguments})
     return blocks
 

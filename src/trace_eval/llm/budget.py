@@ -33,20 +33,31 @@ class Budget:
         self.max_usd = max_usd
         self.spending = Spending()
         self._reserved: list[float] = []
+        self._held: dict[str, float] = {}
         self._changed = threading.Condition()
 
-    def reserve(self, usd: float) -> bool:
-        """Reserve the amount, waiting if running calls may leave enough. Return False if it cannot fit."""
+    def reserve(self, most: float, least: float) -> float | None:
+        """Reserve `most`, waiting if running calls may leave enough. Failing that, reserve all that is left.
+
+        Return the amount, or None if not even `least` is left.
+        """
         with self._changed:
-            while usd and usd + sum(self._reserved) > self.left():
-                if usd > self.left():
-                    return False
+            while self._reserved and most and most + sum(self._reserved) > self.left() >= least:
                 self._changed.wait()
-            self._reserved.append(usd)
-            return True
+            if least > self.left():
+                return None
+            self._reserved.append(min(most, self.left()))
+            return self._reserved[-1]
+
+    def hold(self, batch_id: str, usd: float) -> None:
+        """Set how much a batch may still cost. No call waits for that money, as a batch takes hours."""
+        with self._changed:
+            self._held[batch_id] = usd
+            self._changed.notify_all()
 
     def left(self) -> float:
-        return max(0.0, self.max_usd - self.spending.budget_used_usd)
+        with self._changed:
+            return max(0.0, self.max_usd - self.spending.budget_used_usd - sum(self._held.values()))
 
     def release(self, reserved: float) -> None:
         with self._changed:

@@ -50,5 +50,7 @@ class ReplyCache:
     def _path(self, request: Request) -> Path:
         schema = request.schema.model_json_schema() if request.schema else None
         asked = [request.system, [message.text for message in request.messages], schema]
-        identity = json.dumps([self._config.api, self._config.base_url, self._config.model, asked])
+        # Replies that came through Ollama's chat completions may rest on a prompt that was cut.
+        api = "ollama" if self._config.provider == "ollama" else self._config.api
+        identity = json.dumps([api, self._config.base_url, self._config.model, asked])
         return self._folder / f"{hashlib.sha256(identity.encode()).hexdigest()}.txt"

@@ -2,10 +2,9 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from importlib.util import find_spec
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 from trace_eval.base.errors import TraceEvalError
@@ -22,6 +21,7 @@ from trace_eval.llm.messages import (
     Question,
     Request,
     Shape,
+    SubmittedBatch,
     Tool,
 )
 from trace_eval.llm.pricing import ModelPrice
@@ -31,9 +31,12 @@ from trace_eval.llm.reading import hidden_request, value_of
 from trace_eval.spans.messages import Message
 
 if TYPE_CHECKING:
+    from trace_eval.llm.batches import Batches
     from trace_eval.llm.caller import Caller
 
 DEFAULT_MAX_USD = 1.0
+_PACKAGES = {"anthropic": "anthropic", "openai": "openai", "bedrock": "boto3", "vertex": "google-auth"}
+_LIKELY_REPLY_TOKENS = 1000
 
 
 class Client:
@@ -52,8 +55,8 @@ class Client:
         choose_model: Callable[[str | None], ModelConfig] | None = None,
     ) -> None:
         """`for_model` calls `choose_model` with the model that a run used, to get the model to ask instead."""
-        if not find_spec(config.api):
-            raise TraceEvalError(f"The provider {config.provider} needs a package: `pip install {config.api}`.")
+        if extra := config.missing_extra:
+            raise TraceEvalError(f"The provider {config.provider} needs a package: `pip install {_PACKAGES[extra]}`.")
         if jobs < 1:
             raise TraceEvalError(f"--jobs must be 1 or more, not {jobs}.")
         self.config = config
@@ -79,7 +82,9 @@ class Client:
 
     def for_model(self, recorded: str | None) -> "Client":
         """Return the client for a step that used this model. It spends from the same budget."""
-        config = self._choose_model(recorded) if self._choose_model and recorded else self.config
+        return self._sibling(self._choose_model(recorded) if self._choose_model and recorded else self.config)
+
+    def _sibling(self, config: ModelConfig) -> "Client":
         if config == self.config:
             return self
         with self._opening:
@@ -145,16 +150,43 @@ class Client:
                 keep(index, self._cached(question, hidden_request(question, self._placeholders)) or unusable)
         return [outcomes[index] for index in range(len(asked))]
 
+    def submit_batch(
+        self, questions: Mapping[str, Question[Shape]], reply_tokens: int = _LIKELY_REPLY_TOKENS
+    ) -> SubmittedBatch:
+        """Send the leading questions that fit the budget and one batch. `reply_tokens` is for the expected cost.
+
+        This raises TraceEvalError if the provider has no batches, if no question fits, or if the batch is refused.
+        """
+        expected = partial(self.expected_usd, reply_tokens=reply_tokens, prefix_cached=False, batch=True)
+        return self._batches().submit(questions, expected)
+
+    def collect_batch(
+        self, batch: SubmittedBatch, questions: Mapping[str, Question[Shape]]
+    ) -> dict[str, Answer[Shape] | Failure] | None:
+        """Return an outcome for each key that is in both the batch and `questions`, or None while the batch runs.
+
+        This raises TraceEvalError if the provider cannot be reached. The batch can then be collected later.
+        """
+        if batch.provider != self.config.provider:
+            raise TraceEvalError(
+                f"The batch {batch.id} was sent to {batch.provider}. Give --provider {batch.provider}."
+            )
+        return self._sibling(replace(self.config, model=batch.model))._batches().collect(batch, questions)
+
     def chat(
         self,
         messages: Sequence[Message],
         *,
         system: str = "",
         tools: Sequence[Tool] = (),
-        max_tokens: int = DEFAULT_MAX_TOKENS,
+        max_tokens: int | None = None,
     ) -> Completion | Failure:
-        """Return the model's next turn. It is never cached, since callers ask again to take another sample."""
-        turn = self._call(self._placeholders.hide_request(Request(system, messages, max_tokens, tools)), self._closed)
+        """Return the model's next turn. It is never cached, since callers ask again to take another sample.
+
+        A given `max_tokens` includes the thinking. To go on, append the turn's `message`, which keeps its reasoning.
+        """
+        request = Request(system, messages, max_tokens or DEFAULT_MAX_TOKENS, tools, exact_limit=bool(max_tokens))
+        turn = self._call(self._placeholders.hide_request(request), self._closed)
         return self._restored(turn) if isinstance(turn, Failure) else self._placeholders.restore_turn(turn)
 
     def _ask(self, question: Question[Shape], interrupted: threading.Event) -> Answer[Shape] | Failure:
@@ -164,6 +196,8 @@ class Client:
         for attempt in (1, 2):
             turn = self._call(request, interrupted)
             if isinstance(turn, Failure):
+                if turn.kind is FailureKind.INVALID and attempt == 1:
+                    continue
                 return self._restored(turn)
             value = value_of(question, turn.text, self._placeholders)
             if not isinstance(value, str):
@@ -184,13 +218,22 @@ class Client:
         return None
 
     def _call(self, request: Request, interrupted: threading.Event) -> Completion | Failure:
+        caller = self._open_caller()
+        with self._slots:
+            return caller.call(request, interrupted)
+
+    def _batches(self) -> "Batches":
+        from trace_eval.llm.batches import Batches
+
+        return Batches(self._open_caller(), self._budget, self._placeholders)
+
+    def _open_caller(self) -> "Caller":
         with self._opening:
-            if not self._caller:  # importing an SDK takes seconds, which cached answers need not pay
+            if not self._caller:  # these imports take time, which cached answers need not pay
                 from trace_eval.llm.caller import Caller
 
                 self._caller = Caller(self.config, self._budget, self._timeout, self._retries)
-        with self._slots:
-            return self._caller.call(request, interrupted)
+            return self._caller
 
     def _restored(self, failure: Failure) -> Failure:
         return replace(failure, turn=self._placeholders.restore_turn(failure.turn)) if failure.turn else failure

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from msgspec import Struct
+
 from trace_eval.base.json_types import Json
 from trace_eval.spans.messages import Message, ToolCall
 
@@ -40,6 +42,20 @@ class Request:
     max_tokens: int
     tools: Sequence[Tool] = ()
     schema: "type[BaseModel] | None" = None
+    exact_limit: bool = False
+    """`max_tokens` is sent as it is, with no room added for thinking."""
+
+
+@dataclass(frozen=True)
+class Original:
+    """Holds a turn as the provider sent it. Providers want its signed reasoning back unchanged after a tool call."""
+
+    scope: str
+    parts: list[Json]
+
+
+class ModelTurn(Message, kw_only=True):
+    original: Original
 
 
 @dataclass(frozen=True)
@@ -50,9 +66,12 @@ class Completion:
     tool_calls: Sequence[ToolCall]
     usage: Usage | None
     cost_usd: float | None = None
+    original: Original | None = field(default=None, repr=False)
 
     @property
     def message(self) -> Message:
+        if self.original:
+            return ModelTurn("assistant", self.text, list(self.tool_calls), original=self.original)
         return Message("assistant", self.text, list(self.tool_calls))
 
 
@@ -64,6 +83,7 @@ class Question(Generic[Shape]):
     validate: Callable[[Shape], str | None] | None = None
     """This returns a message that tells the model what is wrong with a reply, or None. It may run in any thread."""
     max_tokens: int = DEFAULT_MAX_TOKENS
+    """This limits the reply that is read. Room for the model's thinking is added to it."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +112,18 @@ class Failure:
     """The provider said that the request does not fit the model's context."""
     affects_all: bool = False
     """The server cannot be reached, refuses the key or lacks the model, so other calls would fail in the same way."""
+
+
+class SubmittedBatch(Struct, frozen=True):
+    """Holds what a later process needs to collect a batch."""
+
+    id: str
+    provider: str
+    model: str
+    keys: list[str]
+    """These name the questions that were sent, in order."""
+    expected_usd: float | None
+    most_usd: float
 
 
 class NotSentError(Exception):

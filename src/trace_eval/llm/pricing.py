@@ -6,6 +6,7 @@ from trace_eval.analysis.prices import HALF_HOUR_S, Rate, load_prices
 from trace_eval.llm.config import ModelConfig
 from trace_eval.llm.messages import Usage
 
+_SELLERS = {"bedrock": "aws", "vertex": "google"}
 _BATCH_SHARE = 0.5
 # Providers cache no prefix that is shorter than this.
 _FEWEST_CACHED_TOKENS = 1024
@@ -39,15 +40,20 @@ class ModelPrice:
         """Return the most that a call can cost. Writing to the prompt cache can cost more than plain input."""
         return max(self.charge(Usage(input_tokens, output_tokens, 0, written)) for written in (0, input_tokens))
 
+    def output_tokens_for(self, usd: float, input_tokens: int) -> int:
+        """Return the longest reply with which a call surely costs no more than `usd`."""
+        prompt = self.most(input_tokens, 0)
+        return int((usd - prompt) / (self.most(input_tokens, 1) - prompt))
+
     def _rate(self, input_tokens: int) -> Rate | None:
         config = self._config
+        seller = config.run_by or _SELLERS.get(config.provider, config.provider)
         half_hour = int(time.time()) // HALF_HOUR_S
-        if tiers := self._prices.rates(config.model, config.run_by or config.provider, None, half_hour):
+        if tiers := self._prices.rates(config.model, seller, None, half_hour):
             return max(tier for tier in tiers if tier.from_tokens <= input_tokens)
         if config.provider == "ollama":
             return None if config.model.endswith("cloud") else _FREE
-        # A server on this machine may be a gateway to a paid model, so a hosted model's name is never free.
-        return _FREE if config.on_this_machine and not config.made_by else None
+        return _FREE if config.runs_here else None
 
 
 def _at(rate: Rate, usage: Usage) -> float:

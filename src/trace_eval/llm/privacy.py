@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from trace_eval.base.json_text import canonical
-from trace_eval.llm.messages import Completion, Request, Tool
+from trace_eval.llm.messages import Completion, ModelTurn, Request, Tool
 from trace_eval.mask import mask_value
 from trace_eval.mask.patterns import replaced
 from trace_eval.mask.personal import IDENTIFIERS, find_personal, kind_of_field
@@ -51,6 +51,8 @@ class Placeholders:
             for call in message.calls
         ]
         results = [ToolResult(one.call_id, one.name, self.hide(one.text or ""), one.ending) for one in message.results]
+        if isinstance(message, ModelTurn):  # Its original still has the placeholders that the model wrote.
+            return ModelTurn(message.role, self.hide(message.content), calls, original=message.original)
         return Message(message.role, self.hide(message.content), calls, results)
 
     def _masked(self, value: object) -> Any:

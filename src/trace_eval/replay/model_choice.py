@@ -16,7 +16,7 @@ def replay_model(
     own = None
     with suppress(TraceEvalError):
         own = find_model(provider, recorded, base_url) if recorded else None
-    if own and own.made_by == own.provider:
+    if own and own.has_providers_name:
         return own
     try:
         config = find_model(provider, model, base_url)

@@ -14,7 +14,6 @@ from trace_eval.conventions.model_call import ANSWER_TOOLS
 from trace_eval.diagnosis.results import Fix
 from trace_eval.diagnosis.setup_edits import with_fix
 from trace_eval.llm import Client, Completion, Failure, FailureKind, Tool
-from trace_eval.llm.messages import DEFAULT_MAX_TOKENS
 from trace_eval.replay.recorded_run import RecordedRun, result_message
 from trace_eval.spans.messages import Message
 
@@ -143,11 +142,11 @@ class _Player:
         # Only a reply that reached the agent's limit on tokens shows what that limit was.
         limit = self._call.finish_reason == "length" and self._call.output_tokens
         started = time.time_ns()
-        outcome = client.chat(self._messages, system=setup.prompt, tools=tools, max_tokens=limit or DEFAULT_MAX_TOKENS)
+        outcome = client.chat(self._messages, system=setup.prompt, tools=tools, max_tokens=limit or None)
         if not isinstance(outcome, Failure):
             turn, cut_off = outcome, False
         elif outcome.turn:
-            turn, cut_off = replace(outcome.turn, tool_calls=()), outcome.kind is FailureKind.CUT_OFF
+            turn, cut_off = replace(outcome.turn, tool_calls=(), original=None), outcome.kind is FailureKind.CUT_OFF
         else:
             self._replay.failure = outcome
             self._end("error", outcome.reason)
@@ -219,4 +218,4 @@ def _with_answer_as_text(turn: Completion) -> Completion:
         return turn
     given = turn.tool_calls[0].parsed_arguments
     answer = next(iter(given.values())) if isinstance(given, dict) and len(given) == 1 else given
-    return replace(turn, text=as_text(answer), tool_calls=())
+    return replace(turn, text=as_text(answer), tool_calls=(), original=None)

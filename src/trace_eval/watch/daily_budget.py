@@ -43,14 +43,14 @@ class DailyBudget(Budget):
     def left(self) -> float:
         return max(0.0, self.max_usd - self._ledger().usd)
 
-    def reserve(self, usd: float) -> bool:
+    def reserve(self, most: float, least: float) -> float | None:
         with self._changed:
-            while not (day := self._take(usd) if usd else today()):
+            while not (call := self._take(most, most if self._running else least) if most else (0.0, today())):
                 if not self._running:
-                    return False
+                    return None
                 self._changed.wait()
-            self._running.append((usd, day))
-            return True
+            self._running.append(call)
+            return call[0]
 
     def release(self, reserved: float) -> None:
         with self._changed:
@@ -64,15 +64,15 @@ class DailyBudget(Budget):
                     self._folder.write(_FILE, msgspec.json.encode(ledger))
                 self._charged = self.spending.budget_used_usd
 
-    def _take(self, usd: float) -> date | None:
-        """Charges the amount if it fits, and returns the day that it is charged to."""
+    def _take(self, most: float, least: float) -> tuple[float, date] | None:
+        """Charges as much of `most` as fits, unless that is under `least`. Returns the amount and its day."""
         with self._folder.lock(_LOCK_WAIT_S):
             ledger = self._ledger()
-            ledger.usd += usd
-            if ledger.usd > self.max_usd:
+            if (usd := min(most, self.max_usd - ledger.usd)) < least:
                 return None
+            ledger.usd += usd
             self._folder.write(_FILE, msgspec.json.encode(ledger))
-            return ledger.day
+            return usd, ledger.day
 
     def _ledger(self) -> _Ledger:
         try:
