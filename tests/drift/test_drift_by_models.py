@@ -16,6 +16,7 @@ from trace_eval.gate.baseline import capture, open_baseline
 from trace_eval.gate.baseline.library import save_baseline
 from trace_eval.gate.baseline.reviews import AgentReviews, Reviews
 from trace_eval.gate.drift import compare
+from trace_eval.gate.drift.checking import Checking
 from trace_eval.record import flush
 
 
@@ -107,6 +108,7 @@ def test_a_judged_check_is_a_measure_of_its_own(cli, monkeypatch):
         write(path, *runs("old", 40, 0), *runs("new", 80, 1))
         done = cli("drift", path, "--baseline", "main", "--checks", "checks.yaml", "--sample", 10)
         assert (done.code, "Failure rate of right" in done.out, len(model.requests)) == (1, True, 25)
+        assert "Judged by gpt-4o-mini: 10 calls" in done.out
 
         # Stored rulings cost nothing, but count only as far as the random order is paid for.
         unpaid = trace_eval.drift(path, baseline="main", checks="checks.yaml", max_usd=0)
@@ -114,3 +116,13 @@ def test_a_judged_check_is_a_measure_of_its_own(cli, monkeypatch):
         assert (row(unpaid, "check_failure_rate").after, "did not reach 70" in str(unpaid.notes)) == (0, True)
         other = trace_eval.drift(path, baseline="main", checks="checks.yaml", sample=5, model="gpt-4o")
         assert (other.verdict, "different models" in row(other, "judged_failure_rate").reason) == ("inconclusive", True)
+
+
+def test_a_baseline_of_spans_leaves_budget_for_the_current_runs(monkeypatch):
+    Path("checks.yaml").write_text("- judge: Is it right?\n")
+    left = []
+    monkeypatch.setattr(Checking, "ask_judge", lambda self, *_: left.append(self.judge.budget.left()) or ())
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    analysis = trace_eval.analyze(write("spans.jsonl", *runs("old", 5, 0)))
+    trace_eval.drift(analysis, baseline=analysis, checks="checks.yaml", max_usd=2)
+    assert left == [1, 2]

@@ -8,7 +8,7 @@ import typer
 from trace_eval.base.errors import EmptyInputError, NoVerdictError
 from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, JudgeSample, MaxUsd, Model, Provider
 from trace_eval.cli.output import Format, OutputFile, emit, warn
-from trace_eval.cli.reading import Paths, SelectionFlags, read_runs, selects_runs
+from trace_eval.cli.reading import Paths, SelectionFlags, progress_bar, read_runs, selects_runs
 
 app = typer.Typer(
     help="Keep what `drift` needs of a set of runs, in a file to commit.", no_args_is_help=True, rich_markup_mode=None
@@ -50,7 +50,10 @@ def save(
         analysis = read_runs(paths, selection)
     except EmptyInputError as error:
         raise NoVerdictError(str(error)) from None
-    snapshot = checking.snapshot(analysis) if checking else capture(analysis)
+    with progress_bar() as progress:
+        snapshot = checking.showing(progress).snapshot(analysis) if checking else capture(analysis)
+    for note in checking.spending_notes() if checking else ():
+        warn(note)
     result = save_baseline(name, snapshot, content, max_runs)
     emit(result, lambda: saved_document(result), output_format, output)
     for check, count in snapshot.unpaid.items():

@@ -9,7 +9,7 @@ from trace_eval.base.errors import EmptyInputError, NoVerdictError, TraceEvalErr
 from trace_eval.cli.baseline import ChecksFile
 from trace_eval.cli.model_options import DEFAULT_MAX_USD, BaseUrl, JudgeSample, MaxUsd, Model, Provider
 from trace_eval.cli.output import GateFormat, OutputFile, emit, warn
-from trace_eval.cli.reading import Paths, SelectionFlags, read_runs, selects_runs
+from trace_eval.cli.reading import Paths, SelectionFlags, progress_bar, read_runs, selects_runs
 
 if TYPE_CHECKING:
     from trace_eval.analysis import Analysis
@@ -88,7 +88,8 @@ def drift(
             current = read_runs(paths, selection)
         except EmptyInputError as error:
             raise NoVerdictError(str(error)) from None
-        result = measure_drift(before, current, settings, exact, checking)
+        with progress_bar() as progress:
+            result = measure_drift(before, current, settings, exact, checking and checking.showing(progress))
         result.fails_on_change = fail_on == "changed"
         if client and result.changes:
             result.diagnosis = _explanation(client, result, current, before if isinstance(before, Analysis) else None)

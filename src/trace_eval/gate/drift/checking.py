@@ -8,10 +8,12 @@ from typing import TypeAlias
 
 from trace_eval.analysis import Analysis
 from trace_eval.base.errors import TraceEvalError
+from trace_eval.base.plurals import counted
 from trace_eval.gate.baseline.capture import CheckResults, JudgedResult, capture, fingerprint
 from trace_eval.gate.baseline.overlap import find_overlap
 from trace_eval.gate.baseline.snapshot import JudgedCheck, Snapshot
 from trace_eval.gate.checks import Check, CheckResult, evaluate, load_checks
+from trace_eval.gate.checks.evaluation import Progress
 from trace_eval.gate.checks.running import Judge, evaluate_with_model
 from trace_eval.gate.drift.comparison import compare
 from trace_eval.gate.drift.over_time import find_changes
@@ -54,18 +56,40 @@ class Checking:
 
     def drift(self, baseline: Analysis | Snapshot | None, current: Analysis, settings: Settings) -> DriftResult:
         if baseline is None:
-            return find_changes(current, settings, self.free_results(current), self._judged_results(current))
-        rest = self
-        if isinstance(baseline, Analysis):
-            first = self._within(self.judge.budget.max_usd / 2)
-            baseline = first.snapshot(baseline)
-            rest = self._within(max(self.judge.budget.max_usd - first.judge.budget.spending.budget_used_usd, 0))
+            result = find_changes(current, settings, self.free_results(current), self._judged_results(current))
+        else:
+            before = self._with_half_the_budget(baseline) if isinstance(baseline, Analysis) else baseline
+            result = self._compare(before, current, settings)
+        result.notes = [*result.notes, *self.spending_notes()]
+        return result
+
+    def spending_notes(self) -> list[str]:
+        spent = self.judge.budget.spending
+        cost = f"{'at least ' * bool(spent.unpriced_calls)}${spent.cost_usd:.4f}"
+        return (
+            [f"Judged by {self.judge.config.model}: {counted(spent.calls, 'call')}, {cost}."]
+            if self.judge.config
+            else []
+        )
+
+    def showing(self, progress: Progress | None) -> "Checking":
+        return replace(self, judge=replace(self.judge, progress=progress))
+
+    def _with_half_the_budget(self, analysis: Analysis) -> Snapshot:
+        budget = self.judge.budget
+        whole, budget.max_usd = budget.max_usd, budget.max_usd / 2
+        try:
+            return self.snapshot(analysis)
+        finally:
+            budget.max_usd = whole
+
+    def _compare(self, baseline: Snapshot, current: Analysis, settings: Settings) -> DriftResult:
         new_ids = None
         if self.judged:
             # The baseline's own runs are left out of the comparison, so they must not use up the sample.
             plain = capture(current)
             new_ids = plain.runs.run_id[~find_overlap(baseline, plain).held].tolist()
-        return compare(baseline, rest.snapshot(current, new_ids), settings)
+        return compare(baseline, self.snapshot(current, new_ids), settings)
 
     def free_results(self, analysis: Analysis) -> CheckResults:
         return {
@@ -97,6 +121,3 @@ class Checking:
 
     def _judged_results(self, analysis: Analysis, run_ids: Collection[str] | None = None) -> list[JudgedResult]:
         return list(map(self.random_part, self.ask_judge(analysis, run_ids)))
-
-    def _within(self, max_usd: float) -> "Checking":
-        return replace(self, judge=replace(self.judge, budget=Budget(max_usd)))
