@@ -85,4 +85,4 @@ def test_no_other_module_of_the_recorder_reads_a_private_name_of_another_library
     ours |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     ours |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     private = {node.attr for node in attributes if node.attr.startswith("_") and not node.attr.endswith("__")}
-    assert private - ours == {"_getframe"}  # Python documents that one.
+    assert private - ours == {"_getframe", "_replace"}  # Python documents these.

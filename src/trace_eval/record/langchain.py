@@ -28,7 +28,8 @@ def extend(instrumentor: object) -> None:
     for callback, attributes in (("on_interrupt", {ENDING: "paused"}), ("on_resume", {RESUMED: True})):
         if hasattr(tracer, callback):
             wrapt.wrap_function_wrapper(tracer, callback, _marking(attributes))
-    wrapt.wrap_function_wrapper(tracer, "on_tool_start", _noting_open_call)
+    if hasattr(tracer, "on_tool_start"):
+        wrapt.wrap_function_wrapper(tracer, "on_tool_start", _noting_open_call)
     wrapt.register_post_import_hook(_follow_streams, "langchain_openai.chat_models.base")
 
 
