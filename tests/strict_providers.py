@@ -35,6 +35,7 @@ def claude(body, thinking=100):
     tools, messages = body.get("tools"), body["messages"]
     check_tools(tools)
     blocks = [block for message in messages for block in message["content"]]
+    require(all(block.get("text") != "" for block in blocks), "text content blocks must be non-empty")
     for place, message in enumerate(messages):
         first = message["content"][0]
         if first["type"] == "thinking":
@@ -45,6 +46,7 @@ def claude(body, thinking=100):
     content = [thought | {"signature": signature(body.get("system"), tools, messages, thought["thinking"])}]
     stop = "end_turn" if whole else "max_tokens"
     if whole and tools and blocks[-1]["type"] != "tool_result":
+        content.append({"type": "text", "text": ""})
         content.append({"type": "tool_use", "id": "toolu_1", "name": tools[-1]["name"], "input": ARGUMENTS})
         stop = "tool_use"
     elif whole:

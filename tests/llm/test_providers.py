@@ -102,6 +102,14 @@ def test_a_server_that_refuses_every_wording_ends_the_call(reach):
     assert len(requests) < 12
 
 
+def test_a_schema_that_is_too_complex_goes_into_the_prompt(reach):
+    def server(request):
+        require("output_config" not in request.body, "Schema is too complex for compilation.")
+        return claude(request)
+
+    assert reach(server, "anthropic")[0].ask(question()) == DONE
+
+
 def test_claudes_thinking_is_left_out_once_the_prompt_has_changed(reach):
     assert two_turns(reach(*THINKERS["anthropic"])[0], "You are billing.").text == ANSWER
 

@@ -72,7 +72,8 @@ class AnthropicApi(Api):
         return dict(self._sdk.messages.with_raw_response.create(**body).http_response.json())
 
     def read(self, reply: Json, request: Request) -> Reply:
-        blocks = reply["content"]
+        # The API can write an empty text block, yet refuses one in a request.
+        blocks = [block for block in reply["content"] if block.get("text") != ""]
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         uses = [block for block in blocks if block["type"] == "tool_use"]
         calls = [ToolCall(block["id"], block["name"], canonical(block["input"])) for block in uses]

@@ -13,7 +13,9 @@ from trace_eval.llm.messages import THINKING_TOKENS
 _THINKING_STEPS = (0, THINKING_TOKENS, 4 * THINKING_TOKENS)
 _OPENAI_REASONS = re.compile(r"gpt-(?:[5-9]|\d\d(?<!35))|o\d\b")
 _NO_BREAKPOINTS = re.compile(r"gpt-(?:[34]|5(?:\.[1-5])?(?![.\d]))|o\d\b")
-_FORMAT = re.compile(r"response_format|json_schema|json_object|output_config|text\.format|structured.output", re.I)
+_FORMAT = re.compile(
+    r"response_format|json_schema|json_object|output_config|text\.format|structured.output|grammar|schema is too", re.I
+)
 _REPLY_LIMIT = re.compile(
     r"max_(?:completion_|output_|new_)?tokens|maxOutputTokens|(?:output|completion) tokens|in the completion"
 )
