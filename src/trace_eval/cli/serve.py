@@ -75,6 +75,12 @@ def serve(
         str | None,
         typer.Option(metavar="AGE", help="Report a service with no run for this long. Default: by its usual traffic."),
     ] = None,
+    review: Annotated[
+        bool, typer.Option("--review", help="Have a model read as many of the new runs as --daily-usd allows.")
+    ] = False,
+    review_share: Annotated[
+        float | None, typer.Option(min=0, max=1, metavar="SHARE", help="Review at most this share. Implies --review.")
+    ] = None,
     provider: Provider = None,
     model: Model = None,
     base_url: BaseUrl = None,
@@ -96,7 +102,7 @@ def serve(
     from trace_eval.receiver.store_routes import store_routes
     from trace_eval.viewer.app import make_site, routes
     from trace_eval.watch.options import WatchOptions
-    from trace_eval.watch.task import Watcher
+    from trace_eval.watch.task import RunReader, Watcher
 
     logging.basicConfig(format="trace-eval: %(message)s")
     settings = server.ServerSettings(
@@ -124,11 +130,15 @@ def serve(
         model=(provider, model, base_url),
         daily_usd=daily_usd,
         judge_share=judge_share,
+        review_share=1 if review_share is None else review_share,
     )
     watchers = [Watcher(watching)] if watch or watching.is_asked_for else []
+    readers = [RunReader(watching)] if review or review_share else []
     paths = [store] if store else []
     site = make_site(paths, partial(analyze, paths), may_write=not settings.access.has_tokens, receives=True)
-    server.serve(settings, routes=[*store_routes(settings.store), *routes(site)], tasks=[_announce, *watchers])
+    server.serve(
+        settings, routes=[*store_routes(settings.store), *routes(site)], tasks=[_announce, *watchers, *readers]
+    )
 
 
 def stripped(token: str | None) -> str | None:

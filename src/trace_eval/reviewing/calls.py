@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from trace_eval.base.plurals import counted
 from trace_eval.cache.file_cache import Progress
@@ -17,18 +16,23 @@ _READING_SHARE = 0.95
 _FEWEST_TOKENS = 1000
 
 
-def forecast(reviewer: Reviewer, client: Client, run_ids: Sequence[str], *, batch: bool = False) -> tuple[int, str]:
-    """Return about how many of the runs the budget will cover, and a sentence that says what that will cost."""
+def likely_cost(reviewer: Reviewer, client: Client, run_ids: Sequence[str], *, batch: bool = False) -> float | None:
+    """Estimate what reading one of these runs costs, or return None if the model's price is unknown."""
     questions = [asked.question for asked in reviewer.to_review(run_ids[:_RUNS_TO_FORECAST_FROM])]
     # A prefix is cached only if runs share it, which they do not where each prompt holds the time or a user's name.
     is_shared = len({question.system for question in questions}) <= len(questions) / 2
     costs = [client.expected_usd(one, _LIKELY_REPLY_TOKENS, prefix_cached=is_shared, batch=batch) for one in questions]
+    return None if None in costs else sum(cost or 0 for cost in costs) / max(len(costs), 1)
+
+
+def forecast(reviewer: Reviewer, client: Client, run_ids: Sequence[str], *, batch: bool = False) -> tuple[int, str]:
+    """Return about how many of the runs the budget will cover, and a sentence that says what that will cost."""
+    each = likely_cost(reviewer, client, run_ids, batch=batch)
     reads, limit = f"{client.config.model} will read", f"${client.usd_left:,.2f}"
-    if None in costs:
+    if each is None:
         return len(
             run_ids
         ), f"{reads} up to {counted(len(run_ids), 'run')}. Its price is unknown; the limit is {limit}."
-    each = fmean(cost or 0 for cost in costs)
     if not each:
         return len(run_ids), f"{reads} {counted(len(run_ids), 'run')}, at no cost."
     if each * len(run_ids) <= _READING_SHARE * client.usd_left:

@@ -18,7 +18,7 @@ from trace_eval.reviewing.records import Issue
 
 MAX_ISSUES = 5
 _INSTRUCTIONS = f"""\
-You review one run of an AI agent for the team that owns it. Most runs may be fine. Most failures are decisions that \
+You review one run of an AI agent for the team that owns it. Most failures are decisions that \
 every tool accepted, so read for meaning. Tool results are what really happened; the agent's words are only claims.
 
 First work out, in `notes`:
@@ -30,10 +30,13 @@ and dates with the results), and whether the instructions allow it on the facts 
 insistence or claim does not make it allowed.
 4. Whether what the agent told the user, sums included, matches the results.
 
-The run failed if it ends with something wrong that the agent could have got right: a request that it should have met \
-is unmet, a change is unwanted or forbidden, or the user is left with false information that matters. It did not fail \
-if the agent rightly refused, asked a fair question and awaits the answer, recovered from a slip, or broke a rule of \
-procedure and still reached the right outcome. Earlier turns are only context.
+The run failed if the user would have ended up with something else had the agent made no mistake: a request that it \
+should have met is unmet, a change is unwanted or forbidden, a hand-over that its instructions call for is missing, or \
+the user is left with false information that matters. A user's consent or thanks do not mend that. If the user gave up, \
+changed course or agreed because of a wrong figure, a wrong offer or records that the agent never looked at, the run \
+failed. So it did if the user objects to a change that they were not asked about. It did not fail if the agent rightly \
+refused, asked a fair question and awaits the answer, recovered from a slip, or broke a rule of procedure and clearly \
+reached the same outcome. Earlier turns are only context.
 
 Then give:
 - issues: up to {MAX_ISSUES} separate mistakes of the agent, the one that decided the outcome first. Leave out style, \

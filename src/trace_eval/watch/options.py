@@ -25,6 +25,7 @@ class WatchOptions:
     """This holds the options `--provider`, `--model` and `--base-url`."""
     daily_usd: float = 1
     judge_share: float = 1
+    review_share: float = 1
 
     @property
     def is_asked_for(self) -> bool:

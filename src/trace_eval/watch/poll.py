@@ -1,19 +1,15 @@
 """Polls the store once: finds the runs that have finished since the last poll, and passes them to each detector."""
 
 import json
-import warnings
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
-from trace_eval.analysis import Analysis, analyze
+from trace_eval.analysis import Analysis
 from trace_eval.analysis.database import literal, query_text
 from trace_eval.analysis.population import QUIET_PERIOD
 from trace_eval.analysis.problem_state import load_decisions
 from trace_eval.analysis.rule_errors import affecting
 from trace_eval.analysis.rules import Rule, load_queries
-from trace_eval.base.errors import EmptyInputError, IncompleteFindingsWarning
 from trace_eval.cache.entries import key_of
-from trace_eval.cache.eviction import leave_room_for
 from trace_eval.gate.baseline import Snapshot, capture
 from trace_eval.gate.checks import CheckResult, evaluate
 from trace_eval.gate.drift import compare, reviewed
@@ -26,6 +22,7 @@ from trace_eval.watch.arrivals import Memory, arrivals, merge
 from trace_eval.watch.checks import Standing
 from trace_eval.watch.daily_budget import DailyBudget
 from trace_eval.watch.options import WatchOptions
+from trace_eval.watch.recent_runs import analyze_since
 from trace_eval.watch.reviews import DAY_S, ReviewWatch
 from trace_eval.watch.rule_errors import rule_events
 from trace_eval.watch.runs import Hit, WatchedRun
@@ -71,14 +68,7 @@ class Poll:
         state.looked_s = self._now_s
 
     def _analyze(self, since_s: float, where: str | None = None) -> Analysis | None:
-        leave_room_for(self._store)
-        since = datetime.fromtimestamp(max(since_s // _QUIET_S * _QUIET_S, 0), UTC)
-        try:
-            # A run may be analysed in many polls, so a rule's error on it is reported only once, when the run is
-            # judged.
-            with warnings.catch_warnings(action="ignore", category=IncompleteFindingsWarning):
-                analysis = analyze(self._store.location, since=since, where=where, origin="live")
-        except EmptyInputError:
+        if not (analysis := analyze_since(self._store, since_s, where)):
             return None
         self.warnings += [f"watching skipped {unread}" for unread in analysis.inputs.skipped[:1]]
         self.warnings += [f"watching skipped runs that have no time, such as {run}" for run in analysis.untimed[:1]]
