@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from loopback import json_server
 from order_desk import WHOLE_ORDER, WRONG_DAY, answer_file, issue, order_run, reply_line, verdict
 from spans import Run, hex_id, write
 
@@ -89,3 +90,31 @@ def test_wording_groups_what_it_can_and_a_second_request_groups_the_rest(desk):
     assert [cause["runs"] for cause in grouped.causes] == [3, 1] and not grouped.issues_grouped_by_words
     assert grouped.causes[0]["problem_id"] == by_words.causes[0]["problem_id"]
     assert grouped.causes[0]["example_run_id"] == hex_id("r2")
+
+
+def test_a_batch_is_sent_once_and_collected_by_a_later_review(cli, desk, monkeypatch):
+    def result(sent):
+        text = json.dumps(verdict(json.dumps(sent["params"]["messages"])))
+        message = {"content": [{"type": "text", "text": text}], "usage": {"input_tokens": 9, "output_tokens": 9}}
+        return json.dumps({"custom_id": sent["custom_id"], "result": {"type": "succeeded", "message": message}})
+
+    def batch_api(request):
+        if request.path.endswith("results"):
+            return "\n".join(map(result, server.requests[0].body["requests"])).encode()
+        status = "ended" if Path("ended").exists() else "in_progress"
+        return {
+            "id": "batch_1",
+            "processing_status": status,
+            "results_url": f"{server.url}/v1/messages/batches/batch_1/results",
+        }
+
+    with json_server(batch_api) as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
+        sent = cli("review", desk, "--batch")
+        assert sent.code == 0 and "Sent 10 runs as the batch batch_1" in sent.err
+        waiting = trace_eval.review(desk, batch=True)
+        assert (waiting.work.waiting_in_batches, waiting.failure_rate) == (10, None)
+        Path("ended").touch()
+        assert trace_eval.review(desk).failure_rate.estimate == 0.4
+    assert list(Path(".trace-eval/batches").glob("*.json")) == []

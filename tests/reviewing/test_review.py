@@ -94,7 +94,7 @@ def test_a_quote_from_a_shortened_result_is_kept_as_the_run_has_it(model):
     found = issue(WHOLE_ORDER, evidence="Refunded it all", contradicted_by="fare:basic economy,refundable:false")
     model.script = lambda _: json.dumps({"p_failed": 1, "issues": [found]})
     (cause,) = trace_eval.review(write("one.jsonl", run)).causes
-    assert cause["detail"] == 'Contradicted by: “fare": "basic economy", "refundable": false”'
+    assert cause["detail"] == 'Contradicted by: “"fare": "basic economy", "refundable": false”'
 
 
 def test_a_turn_is_read_with_the_earlier_ones_and_no_label_or_later_turn(model):

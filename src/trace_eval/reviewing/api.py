@@ -15,6 +15,7 @@ from trace_eval.cache.file_cache import Progress
 from trace_eval.llm import DEFAULT_MAX_USD, HOW_TO_CONFIGURE, PROVIDERS, Client
 from trace_eval.llm.usage_report import model_client, model_report
 from trace_eval.reviewing.calls import forecast, group_issues, read_runs
+from trace_eval.reviewing.pending_batches import collect_batches, send_batch
 from trace_eval.reviewing.request_files import take_replies, write_grouping_request, write_requests
 from trace_eval.reviewing.results import Rate, ReviewResult
 from trace_eval.reviewing.reviewer import Reviewer
@@ -42,6 +43,8 @@ class ReviewOptions:
         ways = {"--requests": self.requests, "--replies": self.replies, "--batch": self.batch}
         if len(given := [name for name, value in ways.items() if value]) > 1:
             raise TraceEvalError(f"give {given[0]} or {given[1]}, not both")
+        if self.batch and self.group:
+            raise TraceEvalError("--group makes one call, and takes no --batch")
 
     @property
     def calls_model(self) -> bool:
@@ -129,8 +132,12 @@ def _read(
         write_grouping_request(reviewer, options.requests, model)
     elif options.requests:
         write_requests(reviewer, options.requests, order, model)
+    elif not options.group and collect_batches(reviewer, client):
+        return  # The user came back for answers, and may not mean to spend again.
     elif not client:
         reviewer.work.stopped_by = _NO_MODEL if order or options.group else None
+    elif order and options.batch:
+        send_batch(reviewer, client, order, announce)
     elif order and not options.group:
         expected, cost = forecast(reviewer, client, order)
         announce(cost)

@@ -9,7 +9,7 @@ from trace_eval.llm import Answer, Client, Failure, FailureKind, Question
 from trace_eval.reviewing.question import Reply, RunToReview
 from trace_eval.reviewing.reviewer import Reviewer
 
-_LIKELY_REPLY_TOKENS = 1000
+LIKELY_REPLY_TOKENS = 1000
 _RUNS_TO_FORECAST_FROM = 16
 _READING_SHARE = 0.95
 """The rest of the budget is kept for grouping the issues."""
@@ -21,7 +21,7 @@ def likely_cost(reviewer: Reviewer, client: Client, run_ids: Sequence[str], *, b
     questions = [asked.question for asked in reviewer.to_review(run_ids[:_RUNS_TO_FORECAST_FROM])]
     # A prefix is cached only if runs share it, which they do not where each prompt holds the time or a user's name.
     is_shared = len({question.system for question in questions}) <= len(questions) / 2
-    costs = [client.expected_usd(one, _LIKELY_REPLY_TOKENS, prefix_cached=is_shared, batch=batch) for one in questions]
+    costs = [client.expected_usd(one, LIKELY_REPLY_TOKENS, prefix_cached=is_shared, batch=batch) for one in questions]
     return None if None in costs else sum(cost or 0 for cost in costs) / max(len(costs), 1)
 
 

@@ -111,7 +111,9 @@ class Poll:
         if earlier := [run for run in runs if run.received_s < state.began_s]:
             state.problems.advance(earlier, decisions, self._now_s)
         if runs := [run for run in runs if run.received_s >= state.began_s]:
-            checking, baseline = load_standards(self._options, DailyBudget(self._store, self._options.daily_usd))
+            checking, baseline = load_standards(
+                self._options, DailyBudget(self._store, self._options.daily_usd), self._store
+            )
             yield from state.problems.advance(runs, decisions, self._now_s)
             errors = affecting(analysis.rule_errors, [run.run_id for run in runs])
             self.warnings += [one_line(str(error), _LONGEST_WARNING) for error in errors]

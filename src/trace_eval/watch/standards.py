@@ -1,17 +1,15 @@
 """Loads what runs are held against: the checks and the baseline. They are read anew for each poll."""
 
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from trace_eval.analysis.verdict_log import VerdictLog
 from trace_eval.base.errors import TraceEvalError
-from trace_eval.base.project import state_dir
 from trace_eval.gate.baseline import Snapshot, open_baseline
 from trace_eval.gate.checks.running import Judge
 from trace_eval.gate.drift.checking import Checking
 from trace_eval.llm.budget import Budget
+from trace_eval.store.durable import Store
 from trace_eval.watch.options import WatchOptions
 
 # No dollar limit stops a model that costs nothing, and a poll must end.
@@ -23,12 +21,12 @@ class Standards(NamedTuple):
     baseline: Snapshot | None
 
 
-def load_standards(options: WatchOptions, budget: Budget) -> Standards:
+def load_standards(options: WatchOptions, budget: Budget, store: Store | None = None) -> Standards:
     checking = Checking((), (), Judge(None, budget))
     if options.checks:
         checking = Checking.load(options.checks, options.model, budget, _MOST_JUDGED_A_POLL)
     if checking.judged:
-        checking = replace(checking, judge=replace(checking.judge, log=process_log(state_dir())))
+        checking = replace(checking, judge=replace(checking.judge, log=VerdictLog(store=store)))
     return Standards(checking, load_baseline(options))
 
 
@@ -37,9 +35,3 @@ def load_baseline(options: WatchOptions) -> Snapshot | None:
     if options.baseline and baseline is None:
         raise TraceEvalError(f"{options.baseline} is not a saved baseline; make one with `trace-eval baseline save`")
     return baseline
-
-
-@cache
-def process_log(_state: Path) -> VerdictLog:
-    """Returns the same log for every poll. Each log is a file, and every analysis reads them all."""
-    return VerdictLog()
