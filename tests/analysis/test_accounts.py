@@ -10,7 +10,7 @@ from spans import AGENT, Run, body_of, chat, hex_id, otlp_attributes, span, writ
 import trace_eval
 from trace_eval.conventions.written_calls import written_calls
 
-CHATS = Path(__file__).parents[1] / "data" / "chats" / "spans.jsonl.gz"
+CHATS = Path(__file__).parents[2] / "examples" / "chats" / "spans.jsonl.gz"
 ASKED = [{"role": "user", "parts": [{"type": "text", "content": "Is it raining?"}]}]
 
 

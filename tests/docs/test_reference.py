@@ -81,3 +81,11 @@ def test_the_architecture_page_gives_each_package_the_job_that_its_first_line_st
     table = dict(re.findall(r"(?m)^\| `(\w+)` \| (.*) \|$", (ROOT / "docs" / "architecture.md").read_text()))
     for package in (ROOT / "src" / "trace_eval").glob("*/__init__.py"):
         assert table[package.parent.name] == package.read_text().splitlines()[0].strip('"')
+
+
+def test_the_readme_shows_what_its_review_prints(cli):
+    blocks = list(code_blocks(ROOT / "README.md"))
+    at = next(index for index, (_, code) in enumerate(blocks) if code.startswith("trace-eval review"))
+    arguments = [ROOT / word if "/" in word else word for word in blocks[at][1].split()[1:]]
+    printed = cli(*arguments)
+    assert printed.code == 0 and set(blocks[at + 1][1].splitlines()) <= set(printed.out.splitlines())

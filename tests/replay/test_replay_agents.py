@@ -65,7 +65,7 @@ def test_each_step_is_asked_of_its_own_model_with_its_own_prompt(model, framewor
 
 
 def test_the_command_asks_the_router_and_the_sub_agent_their_own_models(cli, model):
-    chats = DATA / "chats" / "spans.jsonl.gz"
+    chats = DATA.parents[1] / "examples" / "chats" / "spans.jsonl.gz"
     run = trace_eval.analyze(chats).records("FROM runs WHERE session_id = '10-en-0' ORDER BY started_at")[0]
 
     def script(conversation):

@@ -18,15 +18,14 @@ FOLDER = "llm-v1"
 
 
 def placeholder_key() -> bytes:
-    """Return the project's key for placeholders. It lies beside the replies that hold them."""
+    """Return the project's key for placeholders. It is not in the cache, as a batch's replies need it a day later."""
     try:
-        key_file = private_dir("cache") / FOLDER / "placeholder.key"
+        key_file = private_dir("keys") / "placeholder.key"
         if not key_file.exists():
-            key_file.parent.mkdir(mode=0o700, exist_ok=True)
             write_whole(key_file, secrets.token_hex(32).encode(), private=True)
         return key_file.read_bytes()
     except OSError as error:
-        raise TraceEvalError(f"Cannot use the reply cache: {error}. TRACE_EVAL_DIR moves it.") from error
+        raise TraceEvalError(f"Cannot keep the key for placeholders: {error}. TRACE_EVAL_DIR moves it.") from error
 
 
 class ReplyCache:
