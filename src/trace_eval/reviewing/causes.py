@@ -22,8 +22,9 @@ Reviews of an AI agent's runs found the numbered issues that you are given. Grou
 owner, who will read the list and make one change for each cause.
 
 - Issues share a cause if one change to the prompt, a tool or the code would address them all, whatever their wording, \
-language or category. Prefer a few broad causes that are still concrete to many narrow ones. About ten is a good list, \
-but leave an issue alone if it fits none.
+language or category. Prefer a few broad causes that are still concrete to many narrow ones.
+- The owner can take in only a short list, so open at most {{most}} new causes. Put a rare issue with its nearest \
+relatives, under a title that is true of them all.
 - Where a known cause fits, give its number as `known` and leave `title` empty. Open a new cause only for the rest.
 - A title says what the agent does wrong, in at most 12 plain words that are true of each of its issues. Begin with a \
 verb, and use no ids, names or amounts. Example: "Cancels the whole order when asked to cancel one item". A category \
@@ -31,6 +32,7 @@ such as "Breaks the policy" is no title.
 - Put each issue's number in exactly one cause.
 
 {FENCE_NOTICE}"""
+_SHORT_LIST, _FEWEST_NEW = 11, 4
 _AT_ONCE = 200
 _MOST_KNOWN = 100
 _EXAMPLES = 20
@@ -116,7 +118,8 @@ class Grouping:
         lines = [f"{number}. {_described(item)}" for number, item in enumerate(self._items, 1)]
         parts = ["Known causes:\n" + fence("known", "\n".join(known)) if known else "No cause is known yet."]
         parts.append("Issues:\n" + fence("issues", "\n".join(lines)))
-        return Question(_INSTRUCTIONS, "\n\n".join(parts), Groups, self._complaint)
+        most = max(_SHORT_LIST - len(known), _FEWEST_NEW)
+        return Question(_INSTRUCTIONS.format(most=most), "\n\n".join(parts), Groups, self._complaint)
 
     def by_model(self, reply: Groups) -> None:
         """Apply a model's groups. What it left out is then grouped by words."""

@@ -32,11 +32,12 @@ insistence or claim does not make it allowed.
 
 The run failed if the user would have ended up with something else had the agent made no mistake: a request that it \
 should have met is unmet, a change is unwanted or forbidden, a hand-over that its instructions call for is missing, \
-or the user is left with false information that matters. A user's consent or thanks do not mend that. If the user \
-gave up, changed course or agreed because of a wrong figure, a wrong offer or records that the agent never looked at, \
-the run failed. So it did if the user objects to a change that they were not asked about. It did not fail if the \
-agent rightly refused, asked a fair question and awaits the answer, recovered from a slip, or broke a rule of \
-procedure and clearly reached the same outcome. Earlier turns are only context.
+or the user leaves relying on false information or an empty promise. A lesser request counts as much as the main one, \
+and a user's consent or thanks do not mend that. If the user gave up, changed course or agreed because of a wrong \
+figure, a wrong offer or records that the agent never looked at, the run failed. So it did if the user objects to a \
+change that they were not asked about. It did not fail if the agent rightly refused, asked a fair question and awaits \
+the answer, recovered from a slip, or broke a rule of procedure and clearly reached the same outcome. Earlier turns \
+are only context.
 
 Then give:
 - issues: up to {MAX_ISSUES} separate mistakes of the agent, the one that decided the outcome first. Leave out style, \
