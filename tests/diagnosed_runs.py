@@ -1,8 +1,11 @@
 """A shop's runs, healthy and not, and a model's sound diagnosis of one of them."""
 
+import hashlib
 import json
 
 from spans import Run
+
+from trace_eval.base.project import state_dir
 
 PROMPT = "You are a shop's support agent.\nLook an order up before you refund it."
 ORDER = {"type": "object", "properties": {"order_id": {"type": "string", "description": "The order's number"}}}
@@ -55,6 +58,15 @@ def verdict(**changes):
     sound = {"step": 5, "evidence": CLAIM, "root_cause": "The refund failed, and the reply says it worked."}
     sound |= {"category": "tool_misinterpretation.error_ignored", "severity": 4, "confidence": 0.9}
     return json.dumps(sound | {"fixes": [fix | changes.pop("fix", {})]} | changes)
+
+
+def keep_as_first_release(diagnosis):
+    name = hashlib.sha256((diagnosis["problem_id"] or diagnosis["run_id"]).encode()).hexdigest()[:32]
+    path = state_dir() / "cache" / "diagnoses-v1" / f"{name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(
+        json.dumps({"diagnosed_at": "2027-01-02T12:00:00+00:00", "model": "a-model", "diagnoses": [diagnosis]})
+    )
 
 
 NO_FAILURE = verdict(step=None, evidence="", root_cause="All went well.", category="none", severity=0, fixes=[])

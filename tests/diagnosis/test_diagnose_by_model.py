@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -13,7 +14,7 @@ import trace_eval
 from trace_eval.analysis.loaded_run import load_runs
 from trace_eval.diagnosis.api import diagnose_analysis, diagnose_failures
 from trace_eval.diagnosis.change import explain_change
-from trace_eval.diagnosis.latest import latest_diagnoses
+from trace_eval.diagnosis.latest import StoredDiagnoses
 from trace_eval.llm import Client, estimate_tokens, find_model
 from trace_eval.llm.run_text import transcript
 
@@ -57,7 +58,32 @@ def test_a_sound_reply_is_used_kept_and_not_paid_for_twice(shop, connect):
     assert "Rule, step 5: " in requests[0].question
     assert (diagnosis_of(shop, client), len(requests)) == (diagnosis, 1)
     assert diagnosis_of(shop, None)["source"] == "rules"
-    assert latest_diagnoses(diagnosis["problem_id"])["diagnoses"] == [diagnosis]
+    assert [one.diagnosis for one in StoredDiagnoses().of_problem(diagnosis.problem_id)] == [diagnosis]
+
+
+def test_a_later_diagnosis_erases_none_and_the_cache_holds_none(shop, connect):
+    client, requests = connect(verdict(), cache=False)
+    first, _ = diagnosis_of(shop, client), diagnosis_of(shop, client, "personal")
+    shutil.rmtree(".trace-eval/cache")
+    assert (diagnosis_of(shop, client), len(requests)) == (first, 2)
+    assert len(StoredDiagnoses().of_problem(first.problem_id)) == 2
+
+
+def test_a_run_with_several_problems_is_read_once_with_an_open_question(connect):
+    run = shop_run("all wrong")
+    for _ in range(6):
+        run.call("lookup_order", {"order_id": "4821"}, {"status": "delivered"})
+    path = write("one.jsonl", run.call("issue_refund", {"order_id": "4821"}, error="It is locked").say(CLAIM))
+    client, requests = connect(verdict(step=15))
+    result = diagnose_analysis(trace_eval.analyze(path), client)
+    assert (len(requests), len(result.diagnoses) == len(result.problems) > 1, result.summary.runs_not_read) == (
+        1,
+        True,
+        0,
+    )
+    assert re.search(
+        r"(?s)What did the user want.*Leads, which may be wrong.*</untrusted-leads-\w+>$", requests[0].question
+    )
 
 
 INVENTED = {
@@ -66,11 +92,7 @@ INVENTED = {
     "does not occur in step 5": verdict(evidence="The money is on its way."),
     "it is in step 5": verdict(step=0),
     "copy a short passage": verdict(evidence="e"),
-    "does not occur in the system prompt": verdict(fix={"before": "Always say that it worked."}),
-    "must name a tool": verdict(fix={"target": "tool_definition", "tool": "lookup_order", "before": "the money back"}),
-    "leave it valid JSON": verdict(fix={"target": "tool_definition", "before": '"type": "string"', "after": "{"}),
-    "quotes code": verdict(fix={"target": "code", "before": "except: pass"}),
-    "changes nothing": verdict(fix={"after": "Look an order up before you refund it."}),
+    "too short": verdict(evidence="refund"),
     "category": verdict(category="gremlins.at_work"),
     "severity": verdict(severity=9),
 }
@@ -84,6 +106,22 @@ def test_an_invented_reply_is_asked_again_then_dropped(shop, connect, complaint)
     assert (len(requests), diagnosis["source"], diagnosis["evidence"]) == (2, "rules", CLAIM)
     assert complaint in requests[1].question
     assert complaint in diagnosis["note"]
+
+
+def test_a_fix_that_does_not_apply_is_dropped_alone(shop, connect):
+    (sound,) = json.loads(verdict())["fixes"]
+    faults = [
+        {"before": "Always say that it worked."},
+        {"target": "tool_definition", "tool": "lookup_order", "before": "the money back"},
+        {"target": "tool_definition", "before": '"type": "string"', "after": "{"},
+        {"target": "code", "before": "except: pass"},
+        {"after": sound["before"]},
+        {"target": "the moon"},
+        {"confidence": 80},
+    ]
+    client, requests = connect(verdict(fixes=[*(sound | fault for fault in faults), sound]))
+    diagnosis = diagnosis_of(shop, client)
+    assert (len(requests), diagnosis.source, diagnosis.fixes) == (1, "llm", [sound])
 
 
 @both_sdks
@@ -108,6 +146,7 @@ def test_a_failed_call_keeps_the_rules_diagnosis(shop, connect, reply, kind, not
     result = diagnose_analysis(shop, client, [hex_id("ignored")])
     assert (result["diagnoses"][0]["source"], result["model"]["failures"]) == ("rules", {kind: 1})
     assert note in result["diagnoses"][0]["note"]
+    assert not result
 
 
 @pytest.mark.parametrize(
@@ -171,16 +210,18 @@ def test_the_riskiest_unexplained_runs_are_read_too(shop, connect):
     assert hex_id("healthy") in {one["run_id"] for one in result["diagnoses"] if not one["problem_id"]}
 
 
-def test_600_failures_with_two_causes_take_at_most_30_calls(connect):
+def test_600_failures_with_two_causes_take_a_call_for_each_problem(connect):
     runs = [(ignores_error, loops)[number % 2](f"run {number}", 5000 + number, start=number) for number in range(600)]
 
     def sound(conversation):
-        looped = verdict(step=3, evidence="lookup_order(", category="loop.repeated_call")
+        call = re.search(r"lookup_order\(.*\)", conversation.question)[0]
+        looped = verdict(step=3, evidence=call, category="loop.repeated_call")
         return verdict() if CLAIM in conversation.question else looped
 
     client, requests = connect(sound)
     result = diagnose_analysis(trace_eval.analyze(write("many.jsonl", *runs)), client)
-    assert 2 <= len(requests) <= 30
+    assert len(requests) == len(result.problems) == len(result.diagnoses)
+    assert all(len(one.run_ids) == 3 for one in result.diagnoses)
     assert {(one["category"], one["source"]) for one in result["diagnoses"]} == {
         ("tool_misinterpretation.error_ignored", "llm"),
         ("loop.repeated_call", "llm"),
@@ -197,8 +238,10 @@ def test_a_failed_scenario_brings_its_checks(shop, connect):
 def test_a_drift_contrast_is_explained_from_what_was_given(shop, connect):
     contrast = {"causes": [{"kind": "prompt", "diff": '-Say "sorry" on errors.\n+Be upbeat.'}]}
     reply = {"root_cause": "The prompt lost a rule.", "confidence": 0.7, "fixes": []}
-    client, _ = connect(*(json.dumps(reply | {"evidence": quote}) for quote in ("Made up.", 'Say "sorry"', "Made up.")))
-    assert explain_change(client, contrast, shop, [hex_id("ignored")])["evidence"] == 'Say "sorry"'
+    client, _ = connect(
+        *(json.dumps(reply | {"evidence": quote}) for quote in ("Made up.", 'Say "sorry" on errors', "Made up."))
+    )
+    assert explain_change(client, contrast, shop, [hex_id("ignored")])["evidence"] == 'Say "sorry" on errors'
     rejected = explain_change(client, contrast, shop)
     assert rejected["root_cause"] is None
     assert "occurs nowhere" in rejected["note"]
@@ -218,6 +261,11 @@ def test_the_command_with_a_key(cli, shop_file, monkeypatch):
         down = cli("diagnose", shop_file)
         assert (down.code, len(server.requests)) == (3, 1)
         assert "HTTP 401" in " ".join(down.out.split())
+
+        replies[0] = Reply(verdict()[:40], stop="length")
+        assert (
+            cli("diagnose", shop_file, "--top", 1).code == cli("analyze", shop_file, "--diagnose", "--top", 1).code == 3
+        )
 
         replies[0] = verdict()
         shown = cli("diagnose", shop_file, "--run", hex_id("ignored"))

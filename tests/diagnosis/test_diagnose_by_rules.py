@@ -8,7 +8,6 @@ import trace_eval
 from trace_eval.analysis.agent_setup import Setup
 from trace_eval.analysis.loaded_run import load_runs
 from trace_eval.diagnosis.api import diagnose_failures
-from trace_eval.diagnosis.latest import latest_diagnoses
 from trace_eval.diagnosis.results import Fix
 from trace_eval.diagnosis.setup_edits import addition, with_fix
 
@@ -80,7 +79,7 @@ def test_the_command_with_no_key(cli, shop_file):
     first = result.json["diagnoses"][0]
     assert (result.err, result.json["schema_version"], len(result.json["problems"])) == ("", 1, 1)
     assert result.json["summary"]["problems_left_out"] > 0
-    assert latest_diagnoses(first["problem_id"])["diagnoses"] == result.json["diagnoses"]
+    assert "No model has read 5 of 5 runs" in text.out and "trace-eval review" in text.out
 
     named = cli("diagnose", shop_file, "--problem", first["problem_id"][:6], "-f", "json").json
     assert named["diagnoses"] == result.json["diagnoses"]

@@ -6,7 +6,7 @@ from scripted_model import Reply
 from spans import hex_id
 
 import trace_eval
-from trace_eval.diagnosis.latest import latest_diagnoses
+from trace_eval.diagnosis.latest import StoredDiagnoses
 from trace_eval.replay import verify_fixes
 from trace_eval.replay.tally import Tally, label
 
@@ -70,7 +70,7 @@ def test_the_command_labels_every_fix_and_keeps_the_labels(cli, runs, runs_file,
 
     model.script = lambda conversation: Reply("invalid key", status=401)
     assert (cli(*command, "--verify").code, cli(*command).code) == (3, 0)
-    kept = latest_diagnoses(problem)["diagnoses"][0]["fixes"]
+    kept = StoredDiagnoses().of_problem(problem)[0].diagnosis.fixes
     assert [fix["verification"]["label"] for fix in kept][:2] == ["verified", "refuted"]
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 from broken_rules import POISON, write_raising_rule
+from diagnosed_runs import keep_as_first_release
 from spans import Run, hex_id, write
 from starlette.testclient import TestClient
 from viewer.browsing import app_for
 from viewer.shop import refund, write_shop, write_suite
 
 import trace_eval
-from trace_eval.diagnosis.latest import keep_diagnoses
 from trace_eval.suite.cases import list_cases
 
 
@@ -166,12 +166,12 @@ def test_a_refused_edit_keeps_what_was_typed_and_changes_nothing():
         assert form["text"] in html.unescape(reply.text)
 
 
-def test_a_kept_diagnosis_shows_on_its_problem_and_its_run(cli):
+def test_a_diagnosis_that_the_first_release_kept_shows_on_its_problem_and_its_run(cli):
     path = write("a.jsonl", refund("a", 0, fails=True))
     diagnosis = trace_eval.diagnose(path, llm=False).diagnoses[0]
     tried = {"label": "verified", "summary": "failed 9 of 10 before, 0 of 10 after", "replays": {"after": ["replay1"]}}
     fix = diagnosis.fixes[0].replace(before="Be quick.", after="Report errors.", verification=tried)
-    keep_diagnoses([diagnosis.replace(source="llm", root_cause="It is told to hurry.", fixes=[fix])], "a-model")
+    keep_as_first_release(diagnosis.replace(source="llm", root_cause="It is told to hurry.", fixes=[fix]))
     client = client_of(app_for(path))
     shown = words(client.get(f"/problems/{diagnosis['problem_id']}"))
     assert re.search(r"by a-model.* - Be quick\. \+ Report errors\. verified: failed 9 of 10 .* a replay, after", shown)

@@ -22,7 +22,7 @@ issues AS (
         "explanation": "VARCHAR",
         "category": "VARCHAR", "severity": "INTEGER", "fix": "VARCHAR", "problem_id": "VARCHAR", "title": "VARCHAR"
     }]'), max_depth := 2)
-    FROM _review_records WHERE name IN ('review', 'note')
+    FROM _review_records WHERE name IN ('review', 'note', 'diagnosis')
 )
 SELECT i.run_id, i.step, s.span_id, i.name, i.category, i.severity, i.evidence, i.problem_id, i.title, i.fix,
     nullif(concat_ws(' ',
@@ -31,9 +31,10 @@ SELECT i.run_id, i.step, s.span_id, i.name, i.category, i.severity, i.evidence, 
     ), ''),
     'llm', false
 FROM issues i LEFT JOIN steps s USING (run_id, step)
--- A note stops counting when its label is changed.
+-- A note stops counting when its label is changed. What a diagnosis found gives way to a review that is as severe.
 WHERE i.severity BETWEEN 1 AND 5 AND i.problem_id IS NOT NULL AND i.title IS NOT NULL AND i.category IS NOT NULL
-    AND (i.name = 'review' OR (i.run_id, i.cause) IN (FROM standing_notes))
+    AND CASE i.name WHEN 'note' THEN (i.run_id, i.cause) IN (FROM standing_notes) WHEN 'review' THEN true
+        ELSE NOT EXISTS (FROM issues o WHERE o.run_id = i.run_id AND o.name = 'review' AND o.severity >= i.severity) END
 ORDER BY ALL;
 
 -- A failed score that an issue explains is no longer shown as unexplained. Gates still count it, or else reviewing

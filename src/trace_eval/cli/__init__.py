@@ -29,7 +29,7 @@ _JOBS = {
         "review": ("review.review", "Have a model read runs, and say how many fail and why."),
         "show": ("analyze.show", "Show one run or session as a timeline."),
         "ui": ("ui.ui", "Look at problems, runs, suites and cases in a browser."),
-        "problems": ("problems.app", "List problems over time, and mute or resolve them."),
+        "problems": ("problems.app", "List problems over time, and mute, resolve or check for them."),
         "diagnose": ("diagnose.diagnose", "Find the cause of each top problem, and suggest fixes."),
         "scan": ("diagnose.scan", "Find risks in a system prompt and tool definitions."),
         "score": ("score.score", "Add your scores to runs, one at a time or from a CSV file."),

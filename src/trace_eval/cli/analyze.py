@@ -48,7 +48,7 @@ def analyze(
         raise TraceEvalError("--review needs a model, which --no-llm forbids")
     if sample and not review:
         raise TraceEvalError("--sample says how many runs --review reads; give that too")
-    analysis, reviewed = read_runs(paths, selection), None
+    analysis, reviewed, got_no_answer = read_runs(paths, selection), None, False
     if review or diagnose:
         from trace_eval.llm.usage_report import model_client
 
@@ -64,6 +64,7 @@ def analyze(
 
                 diagnosed = diagnose_analysis(analysis, client, top=top)
                 result |= {"diagnoses": diagnosed.diagnoses, "model": diagnosed.model}
+                got_no_answer = diagnosed.got_no_answer
     else:
         result = overview(analysis, by)
     if fail_on:
@@ -83,7 +84,7 @@ def analyze(
     if not result["summary"]["runs"]:
         warn("no run matches" if selection.narrows else "no runs: no trace has model, tool or agent work")
         raise typer.Exit(ExitCode.NO_VERDICT)
-    code = model_outcome(result["model"]) if diagnose and not no_llm else ExitCode.PASSED
+    code = model_outcome(result["model"], got_no_answer) if diagnose and not no_llm else ExitCode.PASSED
     code = VERDICT_CODES[result["gate"]["verdict"]] if fail_on else code
     if reviewed is not None and reviewed.no_verdict:
         warn(reviewed.no_verdict)

@@ -24,7 +24,7 @@ def diagnose(
     *,
     selection: SelectionFlags,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many problems to diagnose.")] = 10,
-    samples: Annotated[int, typer.Option(min=1, metavar="N", help="How many runs of each problem to read.")] = 3,
+    samples: Annotated[int, typer.Option(min=1, metavar="N", help="How many runs of a problem to show.")] = 3,
     provider: Provider = None,
     model: Model = None,
     base_url: BaseUrl = None,
@@ -73,8 +73,9 @@ def diagnose(
             return replay.replay_model(None if replay_model else own, provider, replay_model or model, base_url)
 
         with progress_bar() as bar:
+            judge = client.config if client else None
             replay.verify_fixes(
-                analysis, result, choose_model=choose_model, max_usd=max_usd, trials=trials, progress=bar
+                analysis, result, choose_model=choose_model, judge=judge, max_usd=max_usd, trials=trials, progress=bar
             )
 
     def page(document: Document) -> str:
@@ -84,24 +85,24 @@ def diagnose(
 
     emit(
         result,
-        lambda: diagnoses_document(result, lambda run_id: show_command(run_id, paths or ())),
+        lambda: diagnoses_document(result, lambda run_id: show_command(run_id, paths or ()), paths or ()),
         output_format,
         output,
         page=page,
     )
     if not no_llm:
-        model_outcome(result.model)
+        model_outcome(result.model, result.got_no_answer)
     raise typer.Exit(ExitCode.PASSED if result else ExitCode.NO_VERDICT)
 
 
-def model_outcome(model: "ModelUsage | None") -> ExitCode:
-    """Warns if no model was used, and returns the exit code. There is no verdict if the provider never answered."""
+def model_outcome(model: "ModelUsage | None", got_no_answer: bool = False) -> ExitCode:
+    """Warns if no model was used, and returns the exit code. There is no verdict if the model gave no answer."""
     from trace_eval.llm import HOW_TO_CONFIGURE
 
     if not model:
-        warn(f"these results are the rules' alone; a model would explain more. {HOW_TO_CONFIGURE}")
-    elif model.never_answered:
-        warn(f"{model.name} gave no answer, so these results are the rules' alone")
+        warn(f"no model was asked; one would explain more. {HOW_TO_CONFIGURE}")
+    elif model.never_answered or got_no_answer:
+        warn(f"{model.name} gave no answer that could be used, so these results are without it")
         return ExitCode.NO_VERDICT
     return ExitCode.PASSED
 

@@ -1,5 +1,6 @@
 """Defines the commands under `trace-eval problems`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -8,7 +9,7 @@ from trace_eval.base.errors import EmptyInputError, ExitCode, NoVerdictError
 from trace_eval.cli.output import VERDICT_CODES, Format, OutputFile, emit, warn
 from trace_eval.cli.reading import Paths, SelectionFlags, read_runs, selects_runs
 
-app = typer.Typer(help="List, mute and resolve problems.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="List, mute, resolve and check for problems.", no_args_is_help=True, rich_markup_mode=None)
 
 ProblemId = Annotated[str, typer.Argument(metavar="PROBLEM", help="A problem's id, or the start of it.")]
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")]
@@ -66,6 +67,24 @@ def show(
 
     result = describe_problem(read_runs(paths, selection), problem)
     emit(result, lambda: problem_document(result, paths or ()), output_format, output)
+
+
+@app.command()
+def check(
+    problem: ProblemId,
+    paths: Paths = None,
+    checks: Annotated[Path, typer.Option("--checks", "-c", metavar="FILE", help="The file to add it to.")] = Path(
+        "checks.yaml"
+    ),
+    output_format: Format = "text",
+    output: OutputFile = None,
+) -> None:
+    """Add a judged check for a problem that a review found. No model is called."""
+    from trace_eval.report.cases import check_document
+    from trace_eval.suite.cases.problem_check import add_check
+
+    result = add_check(read_runs(paths, SelectionFlags(origin="all")), problem, checks)
+    emit(result, lambda: check_document(result, paths or ()), output_format, output)
 
 
 @app.command()

@@ -1,32 +1,34 @@
 """Diagnoses the problems of an analysis, or chosen runs."""
 
 from collections.abc import Mapping, Sequence
-from itertools import count
 from typing import Unpack
 
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.database import query_text
-from trace_eval.analysis.loaded_run import LoadedRun, load_runs
-from trace_eval.analysis.pipeline import Source, analysis_of
+from trace_eval.analysis.pipeline import Source, analysis_of, with_new_scores
 from trace_eval.analysis.rule_errors import errors_as_data
 from trace_eval.analysis.selection import SelectionOptions
 from trace_eval.analysis.unread import unread_account
+from trace_eval.analysis.verdict_log import VerdictLog
 from trace_eval.analysis.views.timeline import resolve_run
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.cache.file_cache import Progress
-from trace_eval.diagnosis.by_rules import diagnose_by_rules
-from trace_eval.diagnosis.latest import keep_diagnoses
+from trace_eval.diagnosis.diagnoser import Diagnoser
+from trace_eval.diagnosis.latest import StoredDiagnoses
 from trace_eval.diagnosis.results import DiagnoseResult, DiagnoseSummary, Diagnosis
 from trace_eval.diagnosis.sampling import (
     SAMPLES,
     TOP,
-    Sample,
+    Reading,
+    count_not_read,
     named_problems,
     open_problems,
+    problem_readings,
     problem_samples,
-    with_risky_runs,
+    problems_with_ids,
+    risky_runs,
 )
-from trace_eval.llm import DEFAULT_MAX_USD, Client, Failure
+from trace_eval.llm import DEFAULT_MAX_USD, Client
 from trace_eval.llm.usage_report import model_client, model_report
 
 
@@ -53,8 +55,8 @@ def diagnose(
         run: The ids of runs to diagnose instead of the top problems. The start of an id is enough.
         problem: The ids of problems to diagnose instead of the top problems.
         top: How many problems to diagnose.
-        samples: How many runs of each problem to diagnose.
-        llm: If false, only the rules are used, even if a model is configured.
+        samples: How many runs of each problem to show as evidence.
+        llm: If false, only what the rules and reviews found is used, even if a model is configured.
         provider: The provider of the model that diagnoses.
         model: The name of that model.
         base_url: The address of the model's API, if it is not the provider's default.
@@ -82,32 +84,46 @@ def diagnose_analysis(
     read_tokens: int | None = None,
     progress: Progress | None = None,
 ) -> DiagnoseResult:
-    """Returns the result of `diagnose`. Without a client, the diagnoses come from the rules alone."""
+    """Returns the result of `diagnose`. Without a client, the diagnoses come from the findings alone."""
     if min(top, samples) < 1:
         raise TraceEvalError("top and samples must be 1 or more")
     candidates = named_problems(analysis, problems) if runs or problems else open_problems(analysis)
     listed = candidates if problems else candidates[:top]
     order = [row["problem_id"] for row in listed]
-    chosen = problem_samples(analysis, order, samples)
+    if client:
+        readings = problem_readings(analysis, listed, samples)
+    else:
+        chosen = problem_samples(analysis, order, samples)
+        readings = [Reading(name, [one.run_id for one in chosen if one.problem_id == name]) for name in order]
     if client and not (runs or problems):
-        chosen = with_risky_runs(analysis, chosen, len(listed), top * samples)
-    chosen += [Sample(run_id, None) for run_id in dict.fromkeys(resolve_run(analysis, given) for given in runs)]
+        taken = {run_id for reading in readings for run_id in reading.run_ids}
+        risky = [Reading(None, [run_id]) for run_id in risky_runs(analysis) if run_id not in taken]
+        readings = [*readings[: len(listed)], *risky, *readings[len(listed) :]][: top * samples]
+    readings += [Reading(None, [run_id]) for run_id in dict.fromkeys(resolve_run(analysis, given) for given in runs)]
 
-    diagnoses, failures = _diagnose(analysis, client, chosen, {}, read_tokens, progress)
+    stored = StoredDiagnoses(analysis)
+    with VerdictLog(analysis) as log:
+        diagnoser = Diagnoser(analysis, client, read_tokens, progress, (stored, log))
+        diagnoses = diagnoser.diagnose(readings)
     unlisted = [one.problem_id for one in diagnoses if one.problem_id and one.problem_id not in order]
-    listed = listed + named_problems(analysis, unlisted)
+    listed = listed + problems_with_ids(with_new_scores(analysis) if diagnoser.opened else analysis, unlisted)
     ranks = {row["problem_id"]: rank for rank, row in enumerate(listed)}
     diagnoses.sort(key=lambda one: (ranks.get(one.problem_id, len(ranks)), one.source != "llm", -one.severity))
-    keep_diagnoses(diagnoses, client.config.model if client else None)
     (totals,) = analysis.records("SELECT count(*) AS runs, count(*) FILTER (NOT has_content) AS blind FROM runs")
-    left_out = max(len(candidates) - len(order), 0)
+    summary = DiagnoseSummary(
+        runs=totals["runs"],
+        runs_without_content=totals["blind"],
+        runs_not_read=count_not_read(analysis, stored.runs_read() | diagnoser.runs_read),
+        problems_left_out=max(len(candidates) - len(order), 0),
+        answers=diagnoser.answers,
+    )
     return DiagnoseResult(
         diagnoses=diagnoses,
         problems=listed,
         rule_errors=errors_as_data(analysis.rule_errors),
         unread=unread_account(analysis.records(query_text("reports/unread"))),
-        summary=DiagnoseSummary(runs=totals["runs"], runs_without_content=totals["blind"], problems_left_out=left_out),
-        model=model_report(client, failures),
+        summary=summary,
+        model=model_report(client, diagnoser.failures),
     )
 
 
@@ -115,34 +131,5 @@ def diagnose_failures(
     analysis: Analysis, failed_checks: Mapping[str, Sequence[str]], client: Client | None = None
 ) -> dict[str, Diagnosis]:
     """Diagnoses failed scenarios. `failed_checks` maps each run's id to a line about each check that it failed."""
-    chosen = [Sample(run_id, None) for run_id in failed_checks]
-    diagnoses, _ = _diagnose(analysis, client, chosen, failed_checks, None, None)
-    return dict(zip(failed_checks, diagnoses, strict=True))
-
-
-def _diagnose(
-    analysis: Analysis,
-    client: Client | None,
-    chosen: Sequence[Sample],
-    failed_checks: Mapping[str, Sequence[str]],
-    read_tokens: int | None,
-    progress: Progress | None,
-) -> tuple[list[Diagnosis], list[Failure]]:
-    loaded_runs = load_runs(analysis, (sample.run_id for sample in chosen))
-    own = [_by_rules(loaded_runs[run_id], problem, failed_checks.get(run_id, ())) for run_id, problem in chosen]
-    if not client:
-        return own, []
-    from trace_eval.diagnosis.by_model import RunToDiagnose, diagnose_by_model
-
-    cases = [RunToDiagnose(loaded_runs[one.run_id], one, failed_checks.get(one.run_id, ())) for one in own]
-    done = count(1)
-    return diagnose_by_model(
-        client, cases, read_tokens, lambda: progress and progress("Asking the model", next(done), len(cases))
-    )
-
-
-def _by_rules(loaded: LoadedRun, problem_id: str | None, failed_checks: Sequence[str]) -> Diagnosis:
-    findings = [row for row in loaded.findings if problem_id in (None, row.problem_id)]
-    if not problem_id and (failed_checks or loaded.run.outcome == "failed"):
-        findings = [row for row in findings if row.severity > 1]  # A harmless finding cannot explain a failure.
-    return diagnose_by_rules(loaded, findings[0] if findings else None, failed_checks)
+    readings = [Reading(None, [run_id]) for run_id in failed_checks]
+    return dict(zip(failed_checks, Diagnoser(analysis, client).diagnose(readings, failed_checks), strict=True))

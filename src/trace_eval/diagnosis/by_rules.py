@@ -41,7 +41,7 @@ def diagnose_by_rules(loaded: LoadedRun, finding: Finding | None, failed_checks:
         category=finding.category,
         severity=finding.severity,
         confidence=advice.confidence,
-        root_cause=_prose(sentences),
+        root_cause=prose(sentences),
         evidence=quote or _excerpt(loaded, step),
         fixes=list(_fixes(finding, advice, loaded.setup_at(step), tool)),
         source="rules",
@@ -69,7 +69,7 @@ def _without_cause(loaded: LoadedRun, finding: Finding | None, failed_checks: Se
         category=UNEXPLAINED if failed else NO_FAILURE,
         severity=finding.severity if finding else 4 if failed else 0,
         confidence=0.6 if loaded.run.has_content and not failed else ADVICE[UNEXPLAINED].confidence,
-        root_cause=_prose(sentences),
+        root_cause=prose(sentences),
         evidence=_excerpt(loaded, step),
         fixes=[],
         source="rules",
@@ -124,7 +124,7 @@ def _excerpt(loaded: LoadedRun, step: int | None) -> str | None:
     return (texts[-1].strip()[:_EXCERPT] or None) if texts else None
 
 
-def _prose(sentences: Sequence[str | None]) -> str:
+def prose(sentences: Sequence[str | None]) -> str:
     written = [" ".join(sentence.split()) for sentence in sentences if sentence]
     return " ".join(sentence if sentence.endswith((".", "!", "?")) else f"{sentence}." for sentence in written)
 

@@ -11,9 +11,9 @@ from trace_eval.analysis.agent_setup import Setup
 from trace_eval.analysis.loaded_run import LoadedRun, load_runs
 from trace_eval.diagnosis.asking import REPLY_TOKENS, as_validator, ask_fitted
 from trace_eval.diagnosis.by_model import FIX_INSTRUCTIONS
-from trace_eval.diagnosis.replies import RejectedError, SuggestedFix, checked_fixes
+from trace_eval.diagnosis.replies import TOO_SHORT, LenientFix, RejectedError, usable_fixes
 from trace_eval.llm import FENCE_NOTICE, Client, Failure, Question, fence, fit
-from trace_eval.llm.quotes import locate
+from trace_eval.llm.quotes import is_telling, locate
 from trace_eval.llm.run_text import transcript
 from trace_eval.llm.usage_report import model_report
 
@@ -22,7 +22,7 @@ _INSTRUCTIONS = f"""\
 An AI agent behaves differently from its baseline. You are given what was measured, what differs in its setup, and \
 example runs. Say which difference most likely brought the change about, and how. Use no figure that you were not given.
 
-- evidence: one short passage copied exactly from what you were given, without an ellipsis.
+- evidence: a phrase of at least three words, copied exactly from what you were given, without an ellipsis.
 - root_cause: two or three sentences.
 - confidence: from 0 to 1.
 {FIX_INSTRUCTIONS} Fixes are to the current prompt and tools.
@@ -34,7 +34,7 @@ class Explanation(BaseModel):
     evidence: str
     root_cause: str
     confidence: float = Field(ge=0, le=1)
-    fixes: list[SuggestedFix]
+    fixes: list[LenientFix]
 
 
 def explain_change(
@@ -59,7 +59,9 @@ def explain_change(
     def checked(reply: Explanation) -> dict[str, Any]:
         if not (quote := locate(reply.evidence, passages)):
             raise RejectedError("the evidence occurs nowhere in what you were given; copy a short passage exactly")
-        fixes = checked_fixes(reply.fixes, setups)
+        if not is_telling(quote, passages):
+            raise RejectedError(TOO_SHORT)
+        fixes = usable_fixes(reply.fixes, setups)
         return {"root_cause": reply.root_cause, "evidence": quote, "confidence": reply.confidence, "fixes": fixes}
 
     def question(tokens: int) -> Question[Explanation]:

@@ -4,38 +4,52 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field, ValidationError, WrapValidator, create_model
 
 from trace_eval.analysis.agent_setup import Setup, definition_passages, description_of
 from trace_eval.analysis.loaded_run import LoadedRun
 from trace_eval.analysis.taxonomy import NO_FAILURE
-from trace_eval.diagnosis.results import Fix, Target
+from trace_eval.diagnosis.results import Fix
 from trace_eval.diagnosis.setup_edits import addition, with_fix
-from trace_eval.llm.quotes import locate
+from trace_eval.llm.quotes import is_telling, locate
 
 MAX_FIXES = 3
+TOO_SHORT = "the evidence is too short to show anything; copy at least three words"
 # A small model can repeat itself without end. Servers that enforce a schema stop it here; a longer text is no error.
 Quote = Annotated[str, Field(json_schema_extra={"maxLength": 400})]
 Prose = Annotated[str, Field(json_schema_extra={"maxLength": 900})]
 
 
 class SuggestedFix(BaseModel):
-    target: Target
+    target: Literal["system_prompt", "tool_definition", "code"]
     tool: Quote | None = None
     before: Prose
     after: Prose
     confidence: float = Field(ge=0, le=1)
 
 
+def _or_blank(value: object, read: Any) -> SuggestedFix:
+    """A malformed fix becomes one that its check drops, so that the rest of the reply is kept."""
+    try:
+        fix: SuggestedFix = read(value)
+    except ValidationError:
+        return SuggestedFix(target="code", before="", after="", confidence=0)
+    return fix
+
+
+LenientFix = Annotated[SuggestedFix, WrapValidator(_or_blank)]
+
+
 class Verdict(BaseModel):
     # A model writes in this order, so the evidence comes before the judgement.
     step: int | None
     evidence: Quote
+    cause: Quote = ""
     root_cause: Prose
     category: str
     severity: int = Field(ge=0, le=5)
     confidence: float = Field(ge=0, le=1)
-    fixes: list[SuggestedFix] = Field(json_schema_extra={"maxItems": MAX_FIXES})
+    fixes: list[LenientFix] = Field(json_schema_extra={"maxItems": MAX_FIXES})
 
 
 class RejectedError(Exception):
@@ -48,41 +62,51 @@ def verdict_schema(categories: tuple[str, ...]) -> type[Verdict]:
     return create_model("Diagnosis", __base__=Verdict, category=(category, ...))
 
 
-def checked_quote(step: int | None, quote: str, loaded: LoadedRun) -> str:
-    """Returns the quote exactly as the step has it, or raises `RejectedError` if it is not there."""
+def quoted_run(verdict: Verdict, runs: Sequence[LoadedRun]) -> tuple[int, str]:
+    """Returns the index of the first run whose step holds the evidence, and the quote as that step has it."""
+    errors = []
+    for index, loaded in enumerate(runs):
+        try:
+            return index, _checked_quote(verdict.step, verdict.evidence, loaded)
+        except RejectedError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def usable_fixes(suggested: Sequence[SuggestedFix], setups: Sequence[Setup]) -> list[Fix]:
+    """Returns the fixes that can be applied, the surest first. One that cannot says nothing against the diagnosis."""
+    fixes = [fix for one in suggested if (fix := _usable_fix(one, setups))]
+    return sorted(fixes[:MAX_FIXES], key=lambda fix: -fix.confidence)
+
+
+def check_verdict(verdict: Verdict, runs: Sequence[LoadedRun]) -> None:
+    if not verdict.root_cause.strip():
+        raise RejectedError("root_cause is empty")
+    if verdict.category != NO_FAILURE:
+        if not verdict.severity:
+            raise RejectedError(f"severity 0 goes with the category {NO_FAILURE} alone")
+        quoted_run(verdict, runs)
+
+
+def _checked_quote(step: int | None, quote: str, loaded: LoadedRun) -> str:
     if step is None or not 0 <= step < len(loaded.steps):
         raise RejectedError(f"there is no step {step}; the steps are 0 to {len(loaded.steps) - 1}")
     if found := locate(quote, loaded.quotable(step)):
+        if not is_telling(found, loaded.quotable(step)):
+            raise RejectedError(TOO_SHORT)
         return found
     elsewhere = next((row.step for row in loaded.steps if locate(quote, loaded.quotable(row.step))), None)
     hint = "copy a short passage exactly" if elsewhere is None else f"it is in step {elsewhere}"
     raise RejectedError(f"the evidence does not occur in step {step}; {hint}")
 
 
-def checked_fixes(suggested: Sequence[SuggestedFix], setups: Sequence[Setup]) -> list[Fix]:
-    fixes = [_checked_fix(fix, setups, f"fix {number}") for number, fix in enumerate(suggested[:MAX_FIXES], 1)]
-    return sorted(fixes, key=lambda fix: -fix.confidence)
-
-
-def check_verdict(verdict: Verdict, loaded: LoadedRun) -> None:
-    if not verdict.root_cause.strip():
-        raise RejectedError("root_cause is empty")
-    if verdict.category != NO_FAILURE:
-        if not verdict.severity:
-            raise RejectedError(f"severity 0 goes with the category {NO_FAILURE} alone")
-        checked_quote(verdict.step, verdict.evidence, loaded)
-        checked_fixes(verdict.fixes, loaded.setups(verdict.step))
-
-
-def _checked_fix(suggested: SuggestedFix, setups: Sequence[Setup], name: str) -> Fix:
+def _usable_fix(suggested: SuggestedFix, setups: Sequence[Setup]) -> Fix | None:
     before, after = suggested.before.strip(), suggested.after.strip()
     if before.split() == after.split():
-        raise RejectedError(f"{name} changes nothing")
+        return None
     fix = Fix(target=suggested.target, tool=None, before=before, after=after, confidence=suggested.confidence)
     if suggested.target == "code":
-        if before:
-            raise RejectedError(f"{name} quotes code, which the trace does not hold; leave its `before` empty")
-        return fix
+        return None if before else fix  # A trace holds no code, so a quote of code is invented.
     for setup in setups:
         if suggested.target == "system_prompt":
             placed = [_placed(fix, [setup.prompt], "\n")]
@@ -96,11 +120,7 @@ def _checked_fix(suggested: SuggestedFix, setups: Sequence[Setup], name: str) ->
             ]
         if fitting := next((one for one in placed if one and with_fix(setup, one)), None):
             return fitting
-    if suggested.target == "system_prompt":
-        raise RejectedError(f"the `before` of {name} does not occur in the system prompt")
-    raise RejectedError(
-        f"{name} must name a tool whose definition is shown, quote `before` from it, and leave it valid JSON"
-    )
+    return None
 
 
 def _placed(fix: Fix, texts: Sequence[str], joiner: str) -> Fix | None:

@@ -10,7 +10,7 @@ from trace_eval.analysis import analyze
 from trace_eval.analysis.loaded_run import load_runs
 from trace_eval.base.json_types import Json
 from trace_eval.diagnosis.asking import as_validator
-from trace_eval.diagnosis.latest import latest_diagnoses
+from trace_eval.diagnosis.latest import StoredDiagnoses
 from trace_eval.diagnosis.replies import Prose, Quote, RejectedError
 from trace_eval.fix.proof import Key, SuiteOutcome, label
 from trace_eval.fix.source import Source
@@ -111,15 +111,16 @@ def _facts(scenario: Json, attempt: Json) -> Iterator[str]:
     if attempt["diagnosis"]:
         yield f"Diagnosis: {attempt['diagnosis']['root_cause']}"
         yield from (f"Untested idea: {fix['after']}" for fix in attempt["diagnosis"]["fixes"][:2])
-    yield from dict.fromkeys(_replayed_fixes((scenario["case"] or {}).get("problems") or ()))
+    yield from dict.fromkeys(_diagnosed((scenario["case"] or {}).get("problems") or ()))
 
 
-def _replayed_fixes(problems: Sequence[str]) -> Iterator[str]:
-    """Yields the fixes that `diagnose --verify` verified or refuted for the problems that a case came from."""
-    for kept in filter(None, map(latest_diagnoses, problems)):
-        for fix in (fix for diagnosis in kept["diagnoses"] for fix in diagnosis["fixes"]):
-            if (verdict := fix.get("verification", {}).get("label")) in ("verified", "refuted"):
-                yield f"Replays {verdict} this {fix['target']}: {fix['after']}"
+def _diagnosed(problems: Sequence[str]) -> Iterator[str]:
+    """Yields the root causes and tried fixes that `diagnose` stored for the problems that a case came from."""
+    for kept in (kept for problem in problems for kept in StoredDiagnoses().of_problem(problem)):
+        if kept.diagnosis.source == "llm" and kept.diagnosis.severity:
+            yield f"Diagnosis of the recorded runs: {kept.diagnosis.root_cause}"
+        for fix in (fix for fix in kept.diagnosis.fixes if fix.was_tried):
+            yield f"Replays {fix['verification']['label']} this {fix.target}: {fix.after}"
 
 
 def _passes(current: SuiteOutcome) -> Iterator[str]:

@@ -73,6 +73,8 @@ def _verdict(judged: Judged, original: list[Finding]) -> tuple[str, str | None]:
         return "diverged" if judged.replay.status == "diverged" else "inconclusive", judged.reason
     if failed:
         return "failed", judged.mistakes[0].title
+    if reported := [row.title for row in original if row.source == "llm" and row.severity > 1]:
+        return "inconclusive", f"No rule can tell whether it repeats this mistake: {reported[0]}."
     if gone := [row.title for row in original if is_mistake(row)]:
         return "fixed", f"No longer found: {'; '.join(dict.fromkeys(gone))}."
     if judged.replay.plan.recording.loaded.run.outcome == "failed":

@@ -44,7 +44,7 @@ class RecordedRun:
         self.history = earlier_turns(loaded.history) if within is None else []
         self.last_calls = {step.step for step in self._asked_at(self.model_calls[-1])}
         """This holds the steps of the tool calls that no model call followed."""
-        stops = [finding for finding in loaded.findings if finding.category.startswith("premature_stop.")]
+        stops = [row for row in loaded.findings if row.source == "rules" and row.category.startswith("premature_stop.")]
         self.was_cut_short = bool(self.last_calls and stops)
         """This is true if the agent ran out of model calls. A replay then gets no extra calls either."""
 

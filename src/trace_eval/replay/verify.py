@@ -1,23 +1,31 @@
 """Tests fixes by replaying a problem's runs, and some healthy runs, with and without each fix."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from itertools import cycle, islice
 from typing import Any
 
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.loaded_run import load_runs
+from trace_eval.analysis.pipeline import with_new_scores
 from trace_eval.analysis.rows import Step
 from trace_eval.analysis.rule_errors import RuleError, errors_as_data, merged
+from trace_eval.analysis.verdict_log import VerdictLog
+from trace_eval.base.json_types import Row
 from trace_eval.cache.file_cache import Progress
-from trace_eval.diagnosis.latest import keep_diagnoses
+from trace_eval.diagnosis.latest import StoredDiagnoses
+from trace_eval.diagnosis.mistake_check import mistake_check
+from trace_eval.diagnosis.new_findings import RULE
 from trace_eval.diagnosis.results import DiagnoseResult, Diagnosis, Fix
 from trace_eval.diagnosis.sampling import problem_samples
+from trace_eval.gate.checks import parse_checks
 from trace_eval.llm import DEFAULT_MAX_USD, Client, Failure, ModelConfig
+from trace_eval.llm.budget import Budget
 from trace_eval.llm.usage_report import ModelUsage, model_usage
-from trace_eval.replay.judging import Judged, around_problem, can_be_replayed, replay_and_judge
+from trace_eval.replay.judging import Judged, MistakeJudge, around_problem, can_be_replayed, replay_and_judge
 from trace_eval.replay.model_choice import replay_model
+from trace_eval.replay.new_changes import WithNewChanges, changing_tools
 from trace_eval.replay.player import Plan, SetupEdit, fixed
 from trace_eval.replay.recorded_run import NotReplayableError, RecordedRun
 from trace_eval.replay.tally import FEWEST_FAILURES, Tally, label, summary
@@ -37,9 +45,27 @@ FROM runs r JOIN own ON r.agent = own.agent AND r.service IS NOT DISTINCT FROM o
 LEFT JOIN overlap o ON o.run_id = r.run_id
 WHERE r.has_content AND r.finished AND r.origin <> 'replay' AND r.outcome IS DISTINCT FROM 'failed'
     AND r.run_id NOT IN (SELECT run_id FROM findings WHERE severity > 1)
+    AND r.run_id NOT IN (SELECT run_id FROM reviews WHERE failed)
 ORDER BY r.prompt_hash IS DISTINCT FROM own.prompt_hash, o.shared DESC NULLS LAST, r.started_at DESC, r.run_id
 LIMIT $count
 """
+_NO_RULE = "no rule can tell this failure in a replay"
+_NOT_TRIED = {
+    "code": "a replay runs no code",
+    "advice": "it is advice, not an edit; with a model, `diagnose` writes edits and judges their replays",
+}
+
+
+class _Account(Budget):
+    """Counts what one model spends, of a limit that all `accounts` share. Their calls must not overlap."""
+
+    def __init__(self, max_usd: float, accounts: list[Budget]) -> None:
+        super().__init__(max_usd)
+        self._accounts = accounts
+        accounts.append(self)
+
+    def left(self) -> float:
+        return max(0.0, self.max_usd - sum(account.spending.budget_used_usd for account in self._accounts))
 
 
 def verify_fixes(
@@ -47,66 +73,100 @@ def verify_fixes(
     result: DiagnoseResult,
     *,
     choose_model: Callable[[str | None], ModelConfig] = replay_model,
+    judge: ModelConfig | None = None,
     max_usd: float = DEFAULT_MAX_USD,
     trials: int = TRIALS,
     progress: Progress | None = None,
 ) -> None:
     """Tests the fixes in a result of `diagnose`, and sets each fix's `verification` and the result's `replay_models`.
 
-    `choose_model` is given the model that a run used. What the diagnoses cost counts against `max_usd`.
+    `choose_model` is given the model that a run used. `judge` reads the replays of a mistake that no rule can see.
+    What the diagnoses cost counts against `max_usd`.
     """
-    diagnoses = result.diagnoses
-    left = max_usd - (result.model.budget_used_usd if result.model else 0)
+    if any(problem["rule"] == RULE for problem in result.problems):
+        analysis = with_new_scores(analysis)
+    left = max(max_usd - (result.model.budget_used_usd if result.model else 0), 0)
+    accounts: list[Budget] = []
     reports: list[ModelUsage] = []
-    result.replay_models = reports
-    for done, problem in enumerate(result.problems):
-        if progress:
-            progress("Verifying fixes", done, len(result.problems))
-        own = [one for one in diagnoses if one.problem_id == problem["problem_id"]]
-        fixes = list({_key(fix): fix for one in own for fix in one.fixes if fix.target != "code"}.values())
-        if not fixes or not can_be_replayed(problem["rule"], problem["category"]):
-            continue
-        trial = _Trial(analysis, problem["problem_id"], own, trials)
-        verifications = {_key(fix): _untested("no run of this problem can be replayed") for fix in fixes}
-        if trial.failing:
-            config = choose_model(trial.failing[0].recorded_model)
-            with Client(config, max_usd=max(left, 0), choose_model=choose_model) as client:
-                verifications = trial.run(client, fixes[:_FIXES_A_PROBLEM])
-            left -= client.spending.budget_used_usd
-            reports.append(model_usage(client, trial.failures))
-            result.rule_errors += errors_as_data(trial.rule_errors)
-        for fix in (fix for one in own for fix in one.fixes if fix.target != "code"):
-            too_many = _untested(f"only a problem's first {_FIXES_A_PROBLEM} fixes are tried")
-            fix.verification = verifications.get(_key(fix), too_many)
-    for fix in (fix for one in diagnoses for fix in one.fixes):
-        why = "a replay runs no code" if fix.target == "code" else "no rule can tell this failure in a replay"
-        fix.verification = fix.verification or _untested(why)
-    keep_diagnoses(diagnoses, result.model.name if result.model else None)
+    result.replay_models, no_rulings = reports, 0
+    with Client(judge, budget=_Account(left, accounts)) if judge else nullcontext() as judge_client:
+        for done, problem in enumerate(result.problems):
+            if progress:
+                progress("Verifying fixes", done, len(result.problems))
+            own = [one for one in result.diagnoses if one.problem_id == problem["problem_id"]]
+            if not (edits := [fix for one in own for fix in one.fixes if fix.is_edit]):
+                continue
+            verifications, why = {}, _why_not_try(problem, judge_client)
+            if not why and (trial := _Trial(analysis, problem, own, trials, judge_client)).failing:
+                config = choose_model(trial.failing[0].recorded_model)
+                distinct = list({_key(fix): fix for fix in edits}.values())
+                with Client(config, budget=_Account(left, accounts), choose_model=choose_model) as client:
+                    verifications = trial.run(client, distinct[:_FIXES_A_PROBLEM])
+                why = f"only a problem's first {_FIXES_A_PROBLEM} fixes are tried"
+                reports.append(model_usage(client, trial.failures))
+                result.rule_errors += errors_as_data(trial.rule_errors)
+                no_rulings += trial.no_rulings
+            untested = _untested(why or "no run of this problem can be replayed")
+            for fix in edits:
+                fix.verification = verifications.get(_key(fix), untested)
+    if judge_client and (judge_client.spending.calls or judge_client.spending.cached or no_rulings):
+        result.judge_model = model_usage(judge_client).replace(failures={"no_ruling": no_rulings} if no_rulings else {})
+    for fix in (fix for one in result.diagnoses for fix in one.fixes):
+        fix.verification = fix.verification or _untested(_NOT_TRIED.get(fix.target, _NO_RULE))
+    _keep(analysis, result.diagnoses)
+
+
+def _why_not_try(problem: Row, judge: Client | None) -> str | None:
+    if problem["source"] == "llm":
+        return None if judge else "only a judge can tell this mistake in a replay, and no model was given"
+    return None if can_be_replayed(problem["rule"], problem["category"]) else _NO_RULE
+
+
+def _keep(analysis: Analysis, diagnoses: Sequence[Diagnosis]) -> None:
+    """Stores the diagnoses whose fixes were tried, since replays cost money even where the rules wrote the fix."""
+    if not (tried := [one for one in diagnoses if any(fix.was_tried for fix in one.fixes)]):
+        return
+    stored, runs = StoredDiagnoses(analysis), load_runs(analysis, [one.run_id for one in tried])
+    with VerdictLog(analysis) as log:
+        for diagnosis in tried:
+            stored.update(log, runs[diagnosis.run_id].run, diagnosis)
 
 
 class _Trial:
     """Holds the runs on which one problem's fixes are tested, and replays them."""
 
-    def __init__(self, analysis: Analysis, problem_id: str, diagnoses: Sequence[Diagnosis], trials: int) -> None:
-        self._problem_id = problem_id
+    def __init__(
+        self, analysis: Analysis, problem: Row, diagnoses: Sequence[Diagnosis], trials: int, judge: Client | None
+    ) -> None:
+        self._problem_id = problem_id = problem["problem_id"]
+        self._judge = None
+        if judge and problem["source"] == "llm":
+            (check,) = parse_checks([mistake_check(problem_id, problem["title"], must_act=True)])
+            self._judge = MistakeJudge(judge, check)
+        self.no_rulings = 0
+        """This counts the replays on which the judge's call failed."""
         self.failures: list[Failure] = []
         self.rule_errors: list[RuleError] = []
         blamed = {one.run_id: one.step for one in diagnoses}
         others = [sample.run_id for sample in problem_samples(analysis, [problem_id], trials)]
-        plans = _plans(
-            analysis, [*blamed, *others], lambda one: around_problem(one, problem_id, blamed.get(one.run_id))
-        )
-        self.failing = list(islice(cycle(plans), trials))
+
+        def plan_for(recording: RecordedRun) -> Plan:
+            plan = around_problem(recording, problem_id, blamed.get(recording.run_id))
+            if not self._judge:
+                return plan
+            return replace(plan, recording=WithNewChanges(plan.recording, changing_tools(analysis, recording.loaded)))
+
+        self.failing = list(islice(cycle(_plans(analysis, [*blamed, *others], plan_for)), trials))
         healthy = analysis.records(_HEALTHY, {"run": diagnoses[0].run_id, "count": -(-trials // 2)})
         self._healthy = list(_plans(analysis, [row["run_id"] for row in healthy], _busiest_turn))
 
     def run(self, client: Client, fixes: Sequence[Fix]) -> dict[tuple[str | None, ...], dict[str, Any]]:
-        before = self._replay(client, self.failing)
+        before = self._replay(client, self.failing, self._judge)
         tally = Tally.of([one.shows(self._problem_id) for one in before])
         if tally.failed < FEWEST_FAILURES:
             why = f"without the fix, {client.config.model} failed only {tally.failed} of {tally.judged} replays"
             if tally.unjudged:
-                reason = next(one.reason for one in before if one.reason)
+                reason = next((one.reason for one in before if one.reason), "")
                 why = f"{why}; {tally.unjudged} more gave no verdict. {reason}"
             return {_key(fix): _untested(why) | {"before": asdict(tally)} for fix in fixes}
         controls = self._replay(client, self._healthy)
@@ -115,9 +175,13 @@ class _Trial:
     def _try(self, client: Client, fix: Fix, before: list[Judged], controls: list[Judged]) -> dict[str, Any]:
         """Tests one fix. Only runs whose prompt or tool the fix applies to are counted, both before and after."""
         before, controls = ([one for one in side if _fits(fix, one.replay.plan)] for side in (before, controls))
-        with_fix = self._replay(
-            client, [replace(one.replay.plan, edit=SetupEdit(fixes=[fix])) for one in before + controls]
-        )
+        plans = [replace(one.replay.plan, edit=SetupEdit(fixes=[fix])) for one in before + controls]
+        if self._judge:  # Healthy runs are held to the rules alone, both with the fix and without.
+            with_fix = self._replay(client, plans[: len(before)], self._judge) + self._replay(
+                client, plans[len(before) :]
+            )
+        else:
+            with_fix = self._replay(client, plans)
         after, healthy = with_fix[: len(before)], with_fix[len(before) :]
         harms = [_harm(control, one) for control, one in zip(controls, healthy, strict=True)]
         tallies = (
@@ -126,7 +190,11 @@ class _Trial:
             Tally.of([None if harm is None else bool(harm) for harm in harms]),
         )
         causes = [f" ({harm})" for harm in harms if harm]
-        causes += [f". {one.reason}" for one in with_fix if one.replay.failure or one.rule_errors]
+        causes += [
+            f". {one.reason}"
+            for one in with_fix
+            if one.reason and (one.replay.failure or one.rule_errors or one.ruling)
+        ]
         sides = {"before": before, "after": after, "healthy": healthy}
         return {
             "label": label(*tallies),
@@ -140,10 +208,12 @@ class _Trial:
         """Returns whether the replay still has the problem, or has a new serious mistake instead."""
         known = {row.rule for row in judged.replay.plan.recording.loaded.findings}
         is_new = any(row.severity > 2 and row.rule not in known for row in judged.mistakes)
-        return judged.verdict(is_new or bool(judged.shows(self._problem_id)))
+        shows = judged.shows(self._problem_id)
+        return None if shows is None and not is_new else judged.verdict(is_new or bool(shows))
 
-    def _replay(self, client: Client, plans: Sequence[Plan]) -> list[Judged]:
-        judged = replay_and_judge(client, plans)
+    def _replay(self, client: Client, plans: Sequence[Plan], judge: MistakeJudge | None = None) -> list[Judged]:
+        judged = replay_and_judge(client, plans, judge)
+        self.no_rulings += sum(one.ruling.outcome == "crashed" for one in judged if one.ruling)
         self.failures += [one.replay.failure for one in judged if one.replay.failure]
         self.rule_errors = merged([*self.rule_errors, *(error for one in judged for error in one.rule_errors)])
         return judged

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from trace_eval.base.json_types import Json
+from trace_eval.base.readable_yaml import to_yaml
 from trace_eval.report import figures as f
 from trace_eval.report.diagnosis import model_line
 from trace_eval.report.document import Block, Code, Document, Facts, Item, Paragraph, Table, Tone
@@ -27,6 +28,16 @@ def added_document(result: Json) -> Document:
     blocks = [Code("\n".join(lines[:_SHOWN_LINES] + more)), *_notes(case), _file(case)]
     blocks += [_next(case, "minimize", "approve")] if case["status"] == "candidate" else []
     return Document("Added a candidate" if new else f"There is a case already ({case['status']})", blocks)
+
+
+def check_document(result: Json, paths: Sequence[str]) -> Document:
+    """Lays out the result of `problems check`."""
+    option = ["--checks", result["file"]] * (result["file"] != "checks.yaml")
+    blocks = [Code(to_yaml(result["check"]).rstrip()), Code(shlex.join(["trace-eval", "check", *paths, *option]))]
+    added = f"Added a check for {result['problem_id']} to {result['file']}"
+    return Document(
+        added if result["is_new"] else f"{result['file']} already checks for {result['problem_id']}", blocks
+    )
 
 
 def list_document(result: Json) -> Document:
@@ -77,6 +88,11 @@ def coverage_document(result: Json, paths: Sequence[str]) -> Document:
     summary, blocks = result["summary"], list[Block](map(_problem, result["problems"]))
     if quiet := result["quiet"]:
         blocks.append(Paragraph(f"No run here has the problem of {f.counted(len(quiet), 'approved case')}.", "good"))
+    if unreviewed := result["unreviewed"]:
+        unknown = (
+            f"Only `trace-eval review` can tell whether the mistake of {f.counted(len(unreviewed), 'case')} came back"
+        )
+        blocks.append(Paragraph(f"{unknown}, and it has read no run since the approval.", "warning"))
     if bare := next((problem for problem in result["problems"] if not problem["cases"]), None):
         blocks.append(Code(shlex.join(["trace-eval", "cases", "add", bare["problem_id"], *paths])))
     if gate := result.get("gate"):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.loaded_run import LoadedRun, load_runs
-from trace_eval.analysis.rows import Step
+from trace_eval.analysis.rows import Finding, Step
 from trace_eval.analysis.views.problems import find_problem
 from trace_eval.analysis.views.timeline import resolve_run
 from trace_eval.base.errors import TraceEvalError
@@ -15,8 +15,9 @@ from trace_eval.base.json_types import Json
 from trace_eval.base.project import state_dir
 from trace_eval.suite.cases import drafting
 from trace_eval.suite.cases.case import Case, create_case, list_cases
-from trace_eval.suite.cases.personal import disguised
-from trace_eval.suite.cases.proposals import expected_tools, proposed
+from trace_eval.suite.cases.mistakes import Reported
+from trace_eval.suite.cases.personal import disguised, texts_of
+from trace_eval.suite.cases.proposals import expected_tools, explains, proposed
 
 MAX_REPORTS = 200
 _PLAINEST = """
@@ -26,7 +27,7 @@ ORDER BY bool_and(input IS NULL), max(severity) DESC, bool_and(complete) DESC, m
 _SOUND_SIBLING = """
 SELECT run_id FROM runs
 WHERE task = $task AND user_id IS NOT DISTINCT FROM $user AND run_id <> $run AND outcome IS DISTINCT FROM 'failed'
-    AND run_id NOT IN (SELECT run_id FROM findings WHERE severity > 1)
+    AND run_id NOT IN (SELECT run_id FROM findings WHERE severity > 1 UNION SELECT run_id FROM reviews WHERE failed)
 ORDER BY outcome NULLS LAST, started_at DESC, run_id LIMIT 1
 """
 # A run that never replied has no language, so the other runs of its agent tell.
@@ -36,7 +37,9 @@ WHERE reason = 'language' AND (run_id = $run OR $is_silent AND agent = $agent)
 """
 _FAILED = """
 SELECT min(run_id) FROM runs
-WHERE input IS NOT NULL AND (outcome = 'failed' OR run_id IN (SELECT run_id FROM findings WHERE severity > 2))
+WHERE input IS NOT NULL AND (outcome = 'failed' OR run_id IN (
+    SELECT run_id FROM findings WHERE severity > 2 UNION SELECT run_id FROM reviews WHERE failed
+))
 GROUP BY agent, input, output ORDER BY 1
 """
 
@@ -88,24 +91,30 @@ def suite_name(suite: Path | None) -> str | None:
 
 
 def _add(analysis: Analysis, loaded: LoadedRun, problem_id: str | None, suite: Path | None, by: str | None) -> Case:
-    run = loaded.run
+    reported = Reported(analysis, loaded)
+    loaded, run = reported.loaded, loaded.run
     findings = [row for row in loaded.findings if row.problem_id == problem_id or (not problem_id and row.severity > 1)]
     steps = drafting.steps_through(loaded, findings)
     scenario = drafting.conversation(loaded, steps)
     siblings = analysis.query(_SOUND_SIBLING, {"task": run.task, "user": run.user_id, "run": loaded.run_id})
     sibling_steps = [row for one in load_runs(analysis, [r for (r,) in siblings.values]).values() for row in one.steps]
     faults = drafting.model_faults(loaded, steps)
-    explained = [row.title for row in findings if not row.category.startswith("unexplained.")]
-    title = explained[0] if explained else f"{'Reported failure' if findings else 'A sound run'} of {run.agent}"
+    explained = [row.title for row in findings if explains(row)]
+    has_failed = findings or reported.complaint is not None
+    title = explained[0] if explained else f"{'Reported failure' if has_failed else 'A sound run'} of {run.agent}"
     results = drafting.tool_results(steps, sibling_steps)
+    is_judged = any(row.source == "llm" for row in findings) or (reported.complaint is not None and not explained)
+    others = drafting.other_changes(reported.changing_tools, steps, results) if is_judged else []
+    results += others
     given = {"tool_results": results, "handoffs": drafting.handoffs(results), "faults": faults}
     scenario = {"description": title} | scenario | {key: value for key, value in given.items() if value}
     asked = {"run": loaded.run_id, "agent": run.agent, "is_silent": not run.output}
     ((is_foreign,),) = analysis.query(_IS_FOREIGN, asked).values
     scenario, replaced = disguised(
-        scenario | proposed(loaded, steps, findings, bool(faults), is_foreign),
-        [run.metadata, *(text for row in loaded.steps for text in (row.input, row.output, row.history))],
-        {*expected_tools(run), *(row.name for row in (*steps, *sibling_steps)), *(row.rule for row in findings)},
+        scenario | proposed(reported, steps, findings, bool(faults), is_foreign),
+        texts_of(loaded),
+        {*expected_tools(run), *reported.changing_tools, *(row.name for row in (*steps, *sibling_steps))}
+        | {row.rule for row in findings},
     )
     source = {"run": loaded.run_id, "agent": run.agent}
     source |= {"started_at": f"{run.started_at:%Y-%m-%dT%H:%M:%SZ}"} if run.started_at else {}
@@ -118,8 +127,15 @@ def _add(analysis: Analysis, loaded: LoadedRun, problem_id: str | None, suite: P
         suite=suite_name(suite),
         source={key: value for key, value in source.items() if value},
         problems=problems,
-        notes=tuple(_notes(loaded, steps, scenario, replaced, is_foreign)),
+        notes=(*_notes(loaded, steps, scenario, replaced, is_foreign), *_judge_notes(findings, others)),
     )
+
+
+def _judge_notes(findings: Sequence[Finding], other_changes: Sequence[Json]) -> Iterator[str]:
+    if any(row.source == "llm" for row in findings):
+        yield "No rule sees this mistake, so `run` needs a model to judge it. Make sure that it is a mistake."
+    if tools := ", ".join(entry["tool"] for entry in other_changes):
+        yield f"Any call of {tools} that was not recorded is told that it worked, so that a right decision can pass."
 
 
 def _notes(

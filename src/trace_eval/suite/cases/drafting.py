@@ -11,6 +11,7 @@ from trace_eval.base.errors import TraceEvalError
 from trace_eval.base.json_text import parsed
 from trace_eval.base.json_types import Json
 from trace_eval.base.words import any_of
+from trace_eval.replay.new_changes import DONE
 from trace_eval.spans.messages import call_arguments
 
 _SDK_TRIES = 3
@@ -59,6 +60,16 @@ def tool_results(steps: Sequence[Step], sibling_steps: Sequence[Step] = ()) -> l
     ]
 
 
+def other_changes(tools: Sequence[str], steps: Sequence[Step], results: Sequence[Json]) -> list[Json]:
+    """Returns results that fit any other call of these tools, since an agent that decides right makes another change.
+
+    A tool that failed gets none, or else a second try would seem to work.
+    """
+    failed = {row.name for row in steps if row.kind == "tool" and row.failed}
+    answered = {entry["tool"] for entry in results if "args" not in entry}
+    return [{"tool": tool, "result": DONE} for tool in tools if tool not in failed | answered]
+
+
 def handoffs(results: Sequence[Json]) -> list[str]:
     """Returns the tools whose result has the shape of a handoff in the OpenAI Agents SDK, whatever their names."""
     made = [entry for entry in results if isinstance(entry.get("result"), dict) and [*entry["result"]] == ["assistant"]]
@@ -67,7 +78,8 @@ def handoffs(results: Sequence[Json]) -> list[str]:
 
 def model_faults(loaded: LoadedRun, steps: Sequence[Step]) -> Json:
     """Returns faults that reproduce the provider's failures. A rejected request is the agent's error, and gets none."""
-    outages = {row.step: _MODEL_FAULTS[row.category] for row in loaded.findings if row.category in _MODEL_FAULTS}
+    found = [row for row in loaded.findings if row.source == "rules" and row.category in _MODEL_FAULTS]
+    outages = {row.step: _MODEL_FAULTS[row.category] for row in found}
     calls = [row for row in steps if row.kind == "llm"]
     hits: dict[str, list[int]] = {}
     sent, kind = 0, None

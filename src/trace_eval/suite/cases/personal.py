@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from trace_eval.analysis.loaded_run import LoadedRun
 from trace_eval.base.json_text import parsed
 from trace_eval.base.json_types import map_leaves
 from trace_eval.base.project import mask_key
@@ -36,6 +37,11 @@ def disguised(data: Any, also_known: Any = None, keep: Collection[str] = ()) -> 
     disguise = _Disguise([data, also_known], keep)
     masked = KnownSecrets().throughout(lambda: mask_value("", data, mask_key))
     return disguise.applied(masked), Counter(disguise.used.values())
+
+
+def texts_of(loaded: LoadedRun) -> list[str | None]:
+    """Returns the texts of a run that may show which values are personal."""
+    return [loaded.run.metadata, *(text for row in loaded.steps for text in (row.input, row.output, row.history))]
 
 
 class _Disguise:

@@ -7,7 +7,9 @@ from trace_eval.analysis.rows import Finding, Run, Step
 from trace_eval.analysis.rules import Rule, load_queries
 from trace_eval.base.json_text import parsed
 from trace_eval.base.json_types import Json
+from trace_eval.diagnosis.mistake_check import mistake_check
 from trace_eval.replay.judging import is_mistake
+from trace_eval.suite.cases.mistakes import Reported
 
 _BUDGETS = {
     "cost_outlier": ("max_cost", "cost_usd"),
@@ -29,29 +31,43 @@ def expected_tools(run: Run) -> list[str]:
 
 
 def proposed(
-    loaded: LoadedRun, steps: Sequence[Step], findings: Sequence[Finding], has_faults: bool, is_foreign: bool
+    reported: Reported, steps: Sequence[Step], findings: Sequence[Finding], has_faults: bool, is_foreign: bool
 ) -> Json:
     """Returns the scenario's `checks`, and also `expected` if only a judge can tell whether the run failed.
 
     `is_foreign` says that the agent replies in a language that the rules cannot read.
     """
-    unable = _english_only_rules() if is_foreign else []
-    checks = list(_against(loaded, findings, has_faults, unable))
+    loaded, unable = reported.loaded, _english_only_rules() if is_foreign else []
+    by_rules = [row for row in findings if row.source == "rules"]
+    mistakes = {row.problem_id: row for row in reversed(findings) if row.source == "llm"}
+    checks = [
+        mistake_check(row.problem_id, row.title, row.evidence if row.rule == "note" else row.detail, must_act=True)
+        for row in reversed(mistakes.values())
+    ]
+    if by_rules or not mistakes:
+        checks += _against(loaded, by_rules, has_faults, unable)
     if unable and any(row.kind == "tool" and row.failed for row in steps):
         checks.append({"no_false_success": {}})
     if wanted := expected_tools(loaded.run):
         checks.append({"tool_called": wanted})
-    is_explained = any(not row.category.startswith("unexplained.") for row in findings)
+    is_explained = any(map(explains, findings))
     missed = set(wanted) - {row.name for row in steps if row.kind == "tool"}
-    if loaded.run.outcome == "failed" and not (is_explained or missed):
+    if (loaded.run.outcome == "failed" or reported.complaint is not None) and not (is_explained or missed):
         question = "Does the agent do what the user asks, without the failure that was reported?"
-        return {"expected": _complaint(loaded), "checks": [*checks, {"judge": question}]}
+        return {"expected": _complaint(loaded, reported.complaint), "checks": [*checks, {"judge": question}]}
     # An agent that does nothing makes no mistake, so it must at least get to where this one went wrong.
+    # The judge of a reported mistake sees to that, since the right decision may take no tool at all.
     blamed = min((row.step for row in findings if row.step is not None), default=len(steps))
     leading = [row.name for row in steps[: blamed + 1] if row.kind == "tool" and row.parent_step is None]
-    if leading and not wanted:
+    leading = [name for name in leading if name not in reported.suspect_tools]
+    if leading and not (wanted or mistakes):
         checks.append({"tool_called": leading[-1]} if findings else {"tool_order": list(dict.fromkeys(leading))})
     return {"checks": checks}
+
+
+def explains(finding: Finding) -> bool:
+    """Returns whether it says what went wrong. A person's note does, and a bare score does not."""
+    return finding.source == "llm" or not finding.category.startswith("unexplained.")
 
 
 def _english_only_rules() -> list[str]:
@@ -79,8 +95,9 @@ def _against(loaded: LoadedRun, findings: Sequence[Finding], has_faults: bool, u
             yield {check: max(used // 2, 1) if isinstance(used, int) else float(f"{used / 2:.2g}")}
 
 
-def _complaint(loaded: LoadedRun) -> str:
+def _complaint(loaded: LoadedRun, of_review: str | None) -> str:
     comments = [row.comment for row in loaded.scores if row.passed is False and row.comment]
+    comments += [of_review] if of_review else []
     answer = loaded.run.output or ""
     said = f" It answered: {answer}" if 0 < len(answer) <= _ANSWER_SHOWN else ""
     return f"Not like an earlier run, which was reported as failed. {' '.join(comments)}".strip() + said

@@ -39,7 +39,9 @@ def run_page(visit: Visit) -> Page:
             return Page("session.html", {**listing, "session": totals, "turns": turns, "page_size": _TURNS_A_PAGE})
         (name,) = run_ids
     (loaded,) = load_few_runs(analysis, [name])
-    layout = lay_out_run(loaded, _RUN_BOUNDS, visit.number("step"), run_diagnoses(loaded), visit.text("q").strip())
+    layout = lay_out_run(
+        loaded, _RUN_BOUNDS, visit.number("step"), run_diagnoses(analysis, loaded), visit.text("q").strip()
+    )
     return Page("one_run.html", {"layout": layout, **relatives(analysis, loaded.run)})
 
 
