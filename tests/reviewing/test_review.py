@@ -199,3 +199,11 @@ def test_analyze_reviews_first_and_a_deleted_run_takes_its_review_along(cli, mod
     files = [path for path in Path(".trace-eval").rglob("*") if path.is_file()]
     assert [path for path in files if SAID[WRONG_DAY].encode() in path.read_bytes()] == []
     assert cli("review", "-f", "json").json["runs"]["read"] == 1
+
+
+def test_the_review_of_a_run_outside_the_project_can_be_deleted(cli, model, desk):
+    trace_eval.review(desk)
+    deleted = cli("store", "delete", "--run", hex_id("r3"))
+    assert deleted.code == 0 and "Deleted in part" in deleted.out
+    assert not any(SAID[WRONG_DAY] in path.read_text() for path in Path(".trace-eval/traces").glob("*.jsonl"))
+    assert rows(desk, "SELECT count(*) FROM reviews") == [(9,)]

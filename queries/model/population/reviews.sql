@@ -18,9 +18,9 @@ WITH standing_notes AS (
 ),
 issues AS (
     SELECT run_id, name, unnest(from_json(details::JSON -> 'issues', '[{
-        "step": "INTEGER", "evidence": "VARCHAR", "contradicted_by": "VARCHAR", "cause": "VARCHAR",
-        "explanation": "VARCHAR",
-        "category": "VARCHAR", "severity": "INTEGER", "fix": "VARCHAR", "problem_id": "VARCHAR", "title": "VARCHAR"
+        "step": "INTEGER", "evidence": "VARCHAR", "contradicted_by": "VARCHAR", "explanation": "VARCHAR",
+        "cause": "VARCHAR", "category": "VARCHAR", "severity": "INTEGER", "fix": "VARCHAR", "problem_id": "VARCHAR",
+        "title": "VARCHAR"
     }]'), max_depth := 2)
     FROM _review_records WHERE name IN ('review', 'note', 'diagnosis')
 )

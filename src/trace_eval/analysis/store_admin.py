@@ -75,8 +75,9 @@ def delete_runs(store: Store | None, run_ids: Sequence[str], session_ids: Sequen
     own = _own_span_files()
     session_ids = [mask_id(session, mask_key) for session in session_ids]
     analysis = _analysis_of([*own, *([store.location] if store else [])])
-    runs, traces = _named(analysis, run_ids, session_ids)
-    ids = runs | traces | _replies_of(analysis, traces)
+    elsewhere = _only_scored(analysis, run_ids)
+    runs, traces = _named(analysis, [name for name in run_ids if name.strip() not in elsewhere], session_ids)
+    ids = runs | traces | elsewhere | _replies_of(analysis, traces)
     deleted = DeletedRuns.read(analysis, runs, traces)
     removed, changed = Counter({"runs": len(runs), "spans": 0, "logs": 0}), list[str]()
     with ExitStack() as stack:
@@ -90,7 +91,8 @@ def delete_runs(store: Store | None, run_ids: Sequence[str], session_ids: Sequen
                 changed.append(path)
         if store:
             removed.update(remove_traces(store, ids))
-    return Deletion(dict(removed), _still_holding(own, runs | traces), deleted)
+    outside = [f"the spans of run {name}, which are not in this project" for name in sorted(elsewhere)]
+    return Deletion(dict(removed), _still_holding(own, runs | traces) + outside, deleted)
 
 
 def _own_span_files() -> list[str]:
@@ -102,6 +104,13 @@ def _analysis_of(paths: Sequence[str]) -> Analysis:
     if not paths:
         raise EmptyInputError(f"no runs are recorded in {state_dir()}; name a store with --store")
     return analyze(paths)
+
+
+def _only_scored(analysis: Analysis, run_ids: Sequence[str]) -> set[str]:
+    """Picks the runs whose spans are elsewhere, while their scores and reviews, which quote them, are here."""
+    view_rows(analysis.connection, "_score_rows", analysis.inputs.scored_folders, "scores")
+    query = "SELECT target FROM _score_rows WHERE target IN $1 EXCEPT SELECT unnest([run_id, trace_id]) FROM traces"
+    return {name for (name,) in analysis.query(query, [[name.strip() for name in run_ids]]).values}
 
 
 def _replies_of(analysis: Analysis, traces: set[str]) -> set[str]:

@@ -143,5 +143,5 @@ def scan(
         is_partial = bool(analysis and (analysis.inputs.skipped or analysis.untimed))
         result["gate"] = risk_gate(result, fail_on, input_skipped=is_partial)
     emit(result, lambda: scan_document(result), output_format, output)
-    code = ExitCode.PASSED if no_llm else model_outcome(result["model"])
+    code = ExitCode.PASSED if no_llm else model_outcome(result["model"], all(one["note"] for one in result["subjects"]))
     raise typer.Exit(VERDICT_CODES[result["gate"]["verdict"]] if fail_on else code)

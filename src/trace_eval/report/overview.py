@@ -145,7 +145,7 @@ def origin_of(problem: Mapping[str, Any]) -> str:
     """Says what found a problem."""
     if problem["source"] == "rules":
         return f"rule {problem['rule']}"
-    return "notes on labels" if problem["rule"] == "note" else "review"
+    return "notes on labels" if problem["rule"] == "note" else str(problem["rule"])
 
 
 def _breakdowns(result: dict[str, Any]) -> Iterator[Block]:
