@@ -1,27 +1,32 @@
 -- actions: one row for each call that worked, of a tool that may change state.
---   run_id, step, asked_at, name, effect, declared   as in _tool_calls
+--   run_id, step, asked_at, name, effect, declared, basis, idempotent, acknowledged   as in _tool_calls
 --   arguments     the start of its arguments
 --   request       a hash of the tool and its arguments, without keys that differ at each try
 --   gist          the same without free text, which no two runs word alike
 --   values_sent   how many values the arguments hold
 --   turn          how often the user had spoken
 --   announced     the agent then told the user that something was done
+--   altered       a look-up gave another result after it than before, and no other call can be the cause
+--   differs, others   as in _second_looks, where the run had made the same call before
 -- makes: actions
--- reads: _outlines, _replies, _tool_calls
+-- reads: _outlines, _replies, _second_looks, _tool_calls
 -- threshold: free_text_spaces = 5   a value with this many spaces is free text
 CREATE TABLE actions AS
 WITH calls AS (
     SELECT *, regexp_replace(input, '"\w*' || words('one_time_keys') || '\w*":(?:"[^"]*"|[\d.]+)', '', 'g') AS steady
     FROM _tool_calls WHERE coalesce(effect, 'write') = 'write' AND NOT failed AND input IS NOT NULL
 )
-SELECT c.run_id, c.step, c.asked_at, c.name, c.effect, c.declared, left(c.input, 200) AS arguments,
+SELECT c.run_id, c.step, c.asked_at, c.name, c.effect, c.declared, c.basis, c.idempotent, c.acknowledged,
+    left(c.input, 200) AS arguments,
     hash(c.name, steady) AS request,
     hash(c.name, regexp_replace(
         steady, ':"(?:(?:[^"\\ ]|\\.)* ){' || $free_text_spaces || '}(?:[^"\\]|\\.)*"', ':""', 'g'
     )) AS gist,
     len(string_split(c.input, '":')) - 1 AS values_sent,
     len(list_filter(o.user_steps, lambda asked: asked < c.step)) AS turn,
-    coalesce(p.reports_success, false) AS announced
+    coalesce(p.reports_success, false) AS announced, a.step IS NOT NULL AS altered, again.differs, again.others
 FROM calls c
 JOIN _outlines o USING (run_id)
+LEFT JOIN _second_looks again USING (run_id, step)
+LEFT JOIN (SELECT DISTINCT run_id, cause AS step FROM _second_looks) a USING (run_id, step)
 LEFT JOIN _replies p ON p.run_id = c.run_id AND p.step = c.step + 1;

@@ -6,7 +6,7 @@
 --   results   what the calls that did not fail gave, in lower case
 --   claims    the sentences in which the agent said there that something was done, in lower case
 -- makes: _earlier_turns
--- reads: steps, _claims, _declared, _offered
+-- reads: steps, _claims, _declared, _tool_kinds
 -- when: EXISTS (FROM _claims)
 CREATE TABLE _earlier_turns AS
 WITH histories AS MATERIALIZED (
@@ -30,13 +30,13 @@ failures AS (
 ),
 tools AS MATERIALIZED (
     SELECT run_id, name, bool_and(f.id IS NOT NULL) AS failed, bool_and(is_handoff(name, arguments)) AS hands_over,
-        first_verb(name, min(description)) AS verb
-    FROM calls LEFT JOIN failures f USING (run_id, id) LEFT JOIN _offered USING (tools_hash, name)
+        min(k.effect) AS known_effect, verb_in(name_words(name)) AS verb
+    FROM calls LEFT JOIN failures f USING (run_id, id) LEFT JOIN _tool_kinds k USING (tools_hash, name)
     GROUP BY run_id, name
 ),
 called AS (
     SELECT run_id, list(name) FILTER (failed) AS failed, list({
-        'name': name, 'effect': if(hands_over, 'hands over', coalesce(d.effect, effect_of(verb))),
+        'name': name, 'effect': if(hands_over, 'hands over', coalesce(d.effect, known_effect, effect_of(verb))),
         'stems': stems_of(name)
     }) FILTER (NOT failed) AS calls
     FROM tools LEFT JOIN _declared d USING (name) GROUP BY run_id

@@ -1,6 +1,7 @@
 -- _offered: one row for each tool in each set of tool definitions.
 --   tools_hash                      the set
 --   name, description, parameters   the tool's definition; `parameters` is a JSON Schema
+--   hints                           its MCP annotations, such as `readOnlyHint`
 -- makes: _offered
 -- reads: texts
 CREATE TABLE _offered AS
@@ -9,5 +10,5 @@ WITH definitions AS (
     FROM texts WHERE starts_with(text, '[{"description":') AND json_valid(text)
 )
 SELECT hash AS tools_hash, tool ->> 'name' AS name, tool ->> 'description' AS description,
-    tool -> 'parameters' AS parameters
+    tool -> 'parameters' AS parameters, tool ->> 'hints' AS hints
 FROM definitions;

@@ -5,7 +5,8 @@
 --   result            a hash of its output
 --   notice            its output, where that is short and speaks of a tool
 --   effect            as in _tool_kinds, or 'hands over' for a handoff
---   declared, stems   as in _tool_kinds
+--   declared, basis, idempotent, stems   as in _tool_kinds
+--   acknowledged      its effect is not known, and it answered its arguments with no more than that it worked
 -- makes: _tool_calls
 -- reads: runs, steps, _outlines, _tool_kinds
 -- threshold: notice_bytes = 400   a framework's notice is shorter than this
@@ -20,7 +21,9 @@ SELECT s.run_id, s.step, s.name, s.parent_step, s.caused_by, coalesce(s.caused_b
     s.failed, s.error, s.call_type,
     CASE WHEN s.kind = 'retrieval' THEN 'read' WHEN is_handoff(s.name, s.input) THEN 'hands over' ELSE k.effect END
         AS effect,
-    k.declared, k.stems,
+    k.declared, k.basis, k.idempotent, k.stems,
+    CASE WHEN k.effect IS NULL AND strlen(s.output) < $notice_bytes AND s.input <> '{}'
+        THEN regexp_matches(lower(s.output), words('acknowledgements')) ELSE false END AS acknowledged,
     CASE WHEN asker.step IS NULL THEN r.tools_hash ELSE asker.tools_hash END AS tools_hash
 FROM steps s JOIN runs r USING (run_id)
 JOIN _tool_kinds k ON k.name = s.name AND k.tools_hash IS NOT DISTINCT FROM r.tools_hash

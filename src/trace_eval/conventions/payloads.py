@@ -11,6 +11,7 @@ from trace_eval.conventions.blocks import first_of, is_blocks, text_of, unwrappe
 from trace_eval.conventions.conversation import Conversation
 from trace_eval.conventions.messages import is_message
 from trace_eval.conventions.provider_tools import search_items
+from trace_eval.conventions.tool_hints import hints_of
 
 _ABSENT = Raw(b"")
 _LIST_OPENING = 24
@@ -208,7 +209,10 @@ def _read_langchain(response: Response, generation: dict[str, Any], summary: Any
 
 @lru_cache(maxsize=256)
 def tool_definitions(text: str | bytes) -> str | None:
-    """Normalise any provider's list of tools to JSON with `name`, `description` and `parameters`, sorted by name."""
+    """Normalise any provider's list of tools to JSON with `name`, `description` and `parameters`, sorted by name.
+
+    A tool with MCP annotations also has `hints`.
+    """
     listed = parsed(text if isinstance(text, str) else text.decode())
     if type(listed) is not list:
         return None
@@ -220,7 +224,8 @@ def tool_definitions(text: str | bytes) -> str | None:
         for tool in map(_mapping, declared if type(declared) is list else [entry.get("function") or entry]):
             schema = tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema")
             if name := tool.get("name") or tool.get("type"):
-                tools.append({"name": str(name), "description": tool.get("description"), "parameters": parsed(schema)})
+                kept = {"name": str(name), "description": tool.get("description"), "parameters": parsed(schema)}
+                tools.append(kept | ({"hints": hints} if (hints := hints_of(tool) or hints_of(entry)) else {}))
     return canonical(sorted(tools, key=lambda tool: str(tool["name"]))) if tools else None
 
 
