@@ -107,6 +107,7 @@ def simulate(world: World, conduct: Conduct, runs: int, seed: int, side: int) ->
         ],
         "sketch": [""] * runs,
         "rulings": ["{}"] * runs,
+        "unread": ["[]"] * runs,
     }
     if world.chats:
         columns |= {"session": columns["task"], "task": columns["run_id"]}

@@ -1,5 +1,5 @@
 -- One row for each run, with what drift compares. The columns are those of gate/baseline/snapshot.py.
--- reads: _drift_runs, _rule_findings, scores, steps
+-- reads: _drift_runs, _rule_findings, scores, steps, unread
 WITH marked AS (
     SELECT run_id, step, name, input,
         CASE WHEN input IS NULL THEN ''
@@ -29,6 +29,10 @@ latest_scores AS (
         FROM scores WHERE source = 'user' AND (passed IS NOT NULL OR isfinite(value)) GROUP BY run_id, name
     )
     GROUP BY run_id
+),
+-- `has_content` has a column of its own.
+reasons AS (
+    SELECT run_id, to_json(list_sort(list(reason))) AS unread FROM unread WHERE reason <> 'no content' GROUP BY run_id
 )
 SELECT
     run_id,
@@ -50,7 +54,9 @@ SELECT
     coalesce(arguments, '') AS arguments,
     coalesce(problems::VARCHAR, '{}') AS problems,
     coalesce(scores::VARCHAR, '{}') AS scores,
+    coalesce(unread::VARCHAR, '[]') AS unread,
     coalesce(without_tags(output), '') AS answer
 FROM _drift_runs
 LEFT JOIN calls USING (run_id) LEFT JOIN problems USING (run_id) LEFT JOIN latest_scores USING (run_id)
+LEFT JOIN reasons USING (run_id)
 ORDER BY run_id;

@@ -4,6 +4,7 @@
 -- category: premature_stop.no_answer
 -- scope: population
 -- needs: finished
+-- misses: stopped
 -- fix: Keep calling the model until it answers in text, and tell the user when the run must stop early.
 -- reads: _unanswered
 -- when: EXISTS (FROM _unanswered WHERE NOT at_limit)

@@ -2,6 +2,7 @@
 -- title: {subject} fails with a timeout
 -- category: outage.timeout
 -- group: all agents
+-- misses: stopped
 -- fix: Retry {subject} with backoff. If it changes state, first check whether the call went through.
 -- reads: _failures
 -- when: EXISTS (FROM _failures WHERE rule = 'timeout')

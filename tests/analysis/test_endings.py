@@ -64,6 +64,16 @@ def race():
     ]
 
 
+def stopped(name, result=None):
+    """The run's caller gives up during a call, or else a person refuses the call with this result."""
+    call = TOOL | {"gen_ai.tool.call.arguments": {"q": "fares"}, "gen_ai.tool.call.result": result}
+    error = None if result else "CancelledError"
+    return [
+        span(name, "root", AGENT | {"input.value": "Find fares"}, took=3, error=error),
+        span(name, "search", call, parent="root", start=1, error=error),
+    ]
+
+
 def failing_child():
     request = {"http.request.method": "POST", "http.response.status_code": 500}
     return [
@@ -88,6 +98,7 @@ def analysis(analyze_once, tmp_path_factory):
     runs += [Run(reason).say("The first step is to", reason) for reason in FINISHES]
     for name, result in (("rejected", "a person said no"), ("held", "waiting")):
         runs.append(Run(name).call("issue_refund", {}, RESULTS[result][1]).say("Your refund has been issued."))
+    runs += [stopped("hung"), stopped("refused", RESULTS["a person said no"][1])]
     runs += [race(), failing_child(), ping_pong("rooted", True), ping_pong("bare", False)]
     return analyze_once(write(tmp_path_factory.mktemp("endings") / "runs.jsonl", *runs))
 
@@ -130,6 +141,13 @@ def test_only_a_failure_is_a_crash(analysis, error, ending):
 def test_a_run_that_was_cancelled_does_not_fail_for_lack_of_an_answer(analysis, error, outcome):
     results = trace_eval.check(analysis, checks=[{"output_contains": "order"}]).results
     assert [result.outcome for result in results if result.id == hex_id(error)] == [outcome]
+
+
+def test_a_run_that_was_stopped_before_it_answered_does_not_pass_for_lack_of_findings(analysis):
+    results = {one.id: one for one in trace_eval.check(analysis, checks=["no_findings"]).results}
+    hung, refused = results[hex_id("hung")], results[hex_id("refused")]
+    assert (hung.outcome, "time-out" in hung.reason, refused.outcome) == ("not_measurable", True, "passed")
+    assert of(analysis, "race", "FROM unread WHERE reason = 'stopped'") == []
 
 
 @pytest.mark.parametrize(("reason", "ending"), FINISHES.items())

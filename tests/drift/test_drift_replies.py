@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from spans import Run, write
+from spans import Run, hex_id, write
 
 import trace_eval
 
@@ -17,8 +17,29 @@ def runs(name, reply, start):
 def test_runs_that_the_rules_cannot_read_are_named_and_more_of_them_give_no_verdict():
     english, german, later = runs("en", ENGLISH, 0), runs("de", GERMAN, 1000), runs("later", GERMAN, 2000)
     switched, same = trace_eval.drift(german, baseline=english), trace_eval.drift(later, baseline=german)
-    assert (switched.verdict, "a language that the rules cannot read" in switched.reason) == ("inconclusive", True)
-    assert (same.verdict, any("language of 200 current runs" in note for note in same.notes)) == ("unchanged", True)
+    assert (switched.verdict, "other than English" in switched.reason) == ("inconclusive", True)
+    assert (same.verdict, any("could not read 200 of the current runs" in note for note in same.notes)) == (
+        "unchanged",
+        True,
+    )
+
+
+def test_a_rise_in_unclear_replies_gives_no_verdict_until_a_baseline_holds_them(cli):
+    def desk(name, start, skips):
+        made = [
+            Run(f"{name} {n}", f"Refund order {n}", start=start + n, tools=[{"name": "issue_refund"}])
+            for n in range(60)
+        ]
+        for n, run in enumerate(made):
+            (run if skips and n % 2 else run.call("issue_refund", {"order": n})).say("You'll see it on your card.")
+        return write(Path(f"{name}.jsonl"), *made)
+
+    old, new = desk("old", 0, skips=False), desk("new", 1000, skips=True)
+    result = trace_eval.drift(new, baseline=old)
+    assert (result.verdict, "could not read 50% of the current runs" in result.reason) == ("inconclusive", True)
+    assert any(min(hex_id(f"new {n}") for n in range(1, 60, 2)) in note for note in result.notes)
+    assert cli("baseline", "save", "accepted", new).code == 0
+    assert trace_eval.drift(desk("later", 2000, skips=True), baseline="accepted").verdict == "unchanged"
 
 
 def refunds(name, start, reply, *, calls=True, outage_reply=None):

@@ -38,9 +38,6 @@ class JudgedResult(NamedTuple):
     unpaid: int = 0
 
 
-_FOREIGN_RUNS = "SELECT count(*) FROM unread SEMI JOIN _drift_runs USING (run_id) WHERE reason = 'language'"
-
-
 def capture(
     analysis: Analysis,
     checks: CheckResults | None = None,
@@ -108,7 +105,7 @@ def capture(
         ],
         spend=[Spend(**row) for row in rows("spend")],
         judged_checks={fingerprint(one.check.name): one.check for one in judged},
-        foreign_runs=analysis.query(_FOREIGN_RUNS).values[0][0],
+        marks_unread=True,
         untimed_runs=len(analysis.untimed),
     )
     reviewed = analysis if has_rows(analysis.connection, "_judged_reviews") else None

@@ -60,6 +60,7 @@ class _Run(msgspec.Struct, array_like=True):
     weight: _Weight = 1.0
     answer: str = ""
     rulings: dict[str, bool | None] = {}
+    unread: list[str] = []
 
 
 class _Agent(msgspec.Struct):
@@ -153,6 +154,7 @@ def _to_run(runs: Runs, row: int, paths: dict[str, list[tuple[str, str]]], conte
         path=path,
         arguments=runs.arguments[row],
         sketch=sketch,
+        unread=msgspec.json.decode(runs.unread[row]),
         **values,
     )
 
@@ -191,7 +193,7 @@ def to_text(file: BaselineFile) -> str:
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
     plain = msgspec.json.decode(_encode(file))
-    defaults: list[Any] = [{} if one.default_factory is dict else one.default for one in structs.fields(_Run)]
+    defaults = [one.default_factory() if callable(one.default_factory) else one.default for one in structs.fields(_Run)]
     for run in (run for agent in plain["agents"].values() for run in agent["runs"]):
         while run[-1] == defaults[len(run) - 1]:
             run.pop()
@@ -233,6 +235,9 @@ def to_snapshot(file: BaselineFile, name: str) -> Snapshot:
     def column(name: str, kind: type) -> Array:
         return np.array([getattr(run, name) for _, _, run in held], kind)
 
+    def json_column(name: str) -> Array:
+        return np.array([_encode(getattr(run, name)).decode() for _, _, run in held], object)
+
     runs = Runs(
         run_id=np.full(len(held), "", object),
         started=np.full(len(held), np.nan),
@@ -242,7 +247,7 @@ def to_snapshot(file: BaselineFile, name: str) -> Snapshot:
         **{name: column(name, object) for name in ("task", "session", "arguments", "answer", "sketch")},
         **{name: column(name, float) for name in _FIGURES},
         **{name: column(name, bool) for name in _FLAGS},
-        **{name: np.array([_encode(one).decode() for one in column(name, object)], object) for name in _MAPPINGS},
+        **{name: json_column(name) for name in (*_MAPPINGS, "unread")},
     )
     loaders = file.step_totals.copy, file.texts.copy, file.texts.copy
     return Snapshot(runs, file.totals, name, {}, *loaders, id_fingerprints=frozenset(file.id_fingerprints.split()))

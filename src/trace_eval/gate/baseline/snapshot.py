@@ -56,6 +56,8 @@ class Runs:
     """This maps each check's fingerprint to whether the run passed, in JSON."""
     rulings: Array
     """This is the same for the judged checks that were asked about the run. It has null where none gave a verdict."""
+    unread: Array
+    """This lists in JSON the reasons why the rules could not read the run's content."""
     answer: Array
     sketch: Array
     """This stands in for the answer where a baseline does not hold it."""
@@ -131,8 +133,8 @@ class Totals(msgspec.Struct):
     problems: dict[str, Problem]
     setups: list[SetupUse]
     spend: list[Spend]
-    foreign_runs: int | None = None
-    """This counts the runs in a language that the rules cannot read. Baselines saved by 0.1.0 do not have it."""
+    marks_unread: bool = False
+    """This says that the runs' `unread` is filled in. In a baseline saved by 0.1.0 it is not."""
     untimed_runs: int = 0
     """This counts the runs that `since` or `until` left out because they have no time."""
 

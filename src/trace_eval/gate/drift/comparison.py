@@ -15,6 +15,7 @@ from trace_eval.gate.drift import reviewed
 from trace_eval.gate.drift.behaviour import behaviour_changes
 from trace_eval.gate.drift.causes import find_causes
 from trace_eval.gate.drift.contrast import Contrast
+from trace_eval.gate.drift.coverage import unread_for, unread_gap, unread_notes
 from trace_eval.gate.drift.measures import JUDGED, Measure, gated_measures, scores_only_failures
 from trace_eval.gate.drift.mix import mix_changes
 from trace_eval.gate.drift.planning import repeats_advised, runs_needed
@@ -26,7 +27,7 @@ from trace_eval.gate.drift.unpaired import at_current_mix
 from trace_eval.gate.drift.worsening import judge_measures
 
 _LOST_WHOLE_RUNS = 0.05
-_MORE_FOREIGN_RUNS = 0.1
+_FOREIGN_SHARE = 0.1
 _STATED_MEASURES = ("failure_rate", "check_failure_rate", JUDGED, reviewed.NAME)
 _FEW_TASKS = 15
 
@@ -111,7 +112,7 @@ def _verdict(contrast: Contrast, measures: list[Change], changes: list[Change]) 
         return "inconclusive", f"a worsening is not ruled out: {unknown}"
     is_scored = any(one.measure in _STATED_MEASURES and one.status != "not_measured" for one in measures)
     acts_otherwise = any(one.measure in ("tool_use", "tool_calls") for one in changes)
-    if acts_otherwise and not is_scored and (_foreign_share(contrast.after) or 0) > _MORE_FOREIGN_RUNS:
+    if acts_otherwise and not is_scored and unread_for(contrast, "language")[1].mean() > _FOREIGN_SHARE:
         return "inconclusive", "the agent uses its tools differently, and the rules cannot read what it says about that"
     unseen = f"; not measured: {absent}" if (absent := names(measures, "not_measured")) else ""
     if changes:
@@ -145,14 +146,8 @@ def gaps(contrast: Contrast) -> Iterator[str]:
     whole = None if contrast.after.runs.whole.all() else at_current_mix(contrast, contrast.column("whole"))
     if whole and whole[0] - whole[1] > _LOST_WHOLE_RUNS:
         yield f"{1 - whole[1]:.0%} of the current runs are unfinished or lack spans, against {1 - whole[0]:.0%}"
-    before, after = (_foreign_share(side) for side in (contrast.before, contrast.after))
-    if before is not None and after is not None and after - before > _MORE_FOREIGN_RUNS:
-        yield f"{after:.0%} of the current runs are in a language that the rules cannot read, against {before:.0%}"
-
-
-def _foreign_share(snapshot: Snapshot) -> float | None:
-    totals = snapshot.totals
-    return None if totals.foreign_runs is None or not totals.runs else totals.foreign_runs / totals.runs
+    if gap := unread_gap(contrast):
+        yield gap
 
 
 def _notes(contrast: Contrast, wants_runs: bool) -> Iterator[str]:
@@ -161,8 +156,7 @@ def _notes(contrast: Contrast, wants_runs: bool) -> Iterator[str]:
         return
     if not (before.runs.has_content.any() and after.runs.has_content.any()):
         yield "Without content on both sides, answers and arguments are not compared, and the rules see only errors."
-    if foreign := after.totals.foreign_runs:
-        yield f"The rules cannot read the language of {foreign:,} current runs, so they miss false claims in those."
+    yield from unread_notes(contrast)
     if not any(one.shared.any() for one in contrast.strata):
         yield "No task ran on both sides, so a shift in the kind of tasks cannot be told from a change in the agent."
     if wants_runs and 1 < after.totals.tasks <= min(_FEW_TASKS, len(after.runs) / 5):

@@ -62,7 +62,7 @@ class Contrast:
     def decoded(self) -> dict[str, tuple[Decoded, Decoded]]:
         return {
             name: (Decoded(getattr(self.before.runs, name)), Decoded(getattr(self.after.runs, name)))
-            for name in ("calls", "problems", "scores", "checks", "rulings")
+            for name in ("calls", "problems", "scores", "checks", "rulings", "unread")
         }
 
     def derived(self, name: str, figure: Figure) -> Pair:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trace_eval.gate.drift.contrast import EXAMPLES, Contrast, Pair
+from trace_eval.gate.drift.coverage import coverage_loss
 from trace_eval.gate.drift.intervals import Estimate, bounds, combine
 from trace_eval.gate.drift.measures import Measure
 from trace_eval.gate.drift.results import Change, Status, Unit
@@ -18,7 +19,6 @@ from trace_eval.gate.drift.unpaired import at_current_mix, left_out_runs
 _AGENTS_SHARE = 0.25
 # Smaller changes are not reported, however certain they are.
 _LEAST_RELATIVE_CHANGE = 0.01
-_LOST_COVERAGE = 0.05
 # A rise past the margin that only withholds a pass, as in runs that were left out, needs less proof by this factor.
 _WITHHOLDING_LENIENCY = 8
 # If an interval this much wider would still clear the margin, the real one clears it four times out of five.
@@ -210,19 +210,8 @@ def _blind_spot(contrast: Contrast, test: Test, strata: Sequence[Stratum], statu
 
 
 def _lost_coverage(contrast: Contrast, known: Pair) -> str | None:
-    """Returns a message if a figure is known for a clearly smaller share of the current runs than before."""
-    old, new = (side.astype(float) for side in known)
-    if new.all():
-        return None
-    was, now = at_current_mix(contrast, (old, new)) or (0, 0)
-    old, new = old[~np.isnan(old)], new[~np.isnan(new)]
-    # Where the baseline has gaps too, a loss may be chance.
-    shares = Estimate(
-        was, now, was * (1 - was) / len(old) + now * (1 - now) / len(new), len(old) + len(new), len(old), len(new)
-    )
-    if was - now > _LOST_COVERAGE and (old.all() or bounds(shares, 0.01, True)[1] < 0):
-        return f"is known for {now:.0%} of the current runs, against {was:.0%} before"
-    return None
+    shares = coverage_loss(contrast, known)
+    return shares and f"is known for {shares[1]:.0%} of the current runs, against {shares[0]:.0%} before"
 
 
 def round_up(runs: float) -> int:
