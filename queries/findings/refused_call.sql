@@ -6,6 +6,8 @@
 -- reads: _failures, _outlines
 -- when: EXISTS (FROM _failures WHERE rule = 'refused_call')
 SELECT run_id, step,
-    CASE WHEN recovered THEN 1 WHEN effect = 'read' OR list_max(user_steps) > step THEN 2 ELSE 3 END AS severity,
+    CASE WHEN recovered THEN 1
+        WHEN effect IN ('read', 'scratch') OR found_nothing OR list_max(user_steps) > step THEN 2 ELSE 3
+    END AS severity,
     name AS subject, cause, error AS evidence, 'Sent ' || excerpt(input) AS detail
 FROM _failures JOIN _outlines USING (run_id) WHERE rule = 'refused_call' AND NOT is_blind_retry;

@@ -1,4 +1,5 @@
--- A model or tool call ran out of time. Severity is 4 for a model, 3 for a tool, and 1 once recovered.
+-- A model or tool call ran out of time. Severity is 4 for a model, 3 for a tool, 2 for a command after which the run
+-- went on, and 1 once recovered.
 -- title: {subject} fails with a timeout
 -- category: outage.timeout
 -- group: all agents
@@ -6,6 +7,6 @@
 -- fix: Retry {subject} with backoff. If it changes state, first check whether the call went through.
 -- reads: _failures
 -- when: EXISTS (FROM _failures WHERE rule = 'timeout')
-SELECT run_id, step, CASE WHEN recovered THEN 1 WHEN origin = 'model' THEN 4 ELSE 3 END AS severity, name AS subject,
-    error AS evidence
+SELECT run_id, step, CASE WHEN recovered THEN 1 WHEN origin = 'model' THEN 4 WHEN passed_over THEN 2 ELSE 3 END
+    AS severity, name AS subject, error AS evidence
 FROM _failures WHERE rule = 'timeout';

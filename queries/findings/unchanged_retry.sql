@@ -1,5 +1,6 @@
 -- The model sent a failing request three times or more without changing it. Severity is 3; 2 where the fault may have
--- been a passing one; and 1 where it got there in the end, in fewer than five tries.
+-- been a passing one; and 1 where it got there in the end, in fewer than five tries. A command that is run
+-- again after an edit is a new try.
 -- title: Retries {subject} unchanged after it fails
 -- category: loop.unchanged_retry
 -- fix: Add to the system prompt: "If a call fails twice in the same way, change it or tell the user."

@@ -56,6 +56,33 @@ add("unparsed", [("unparsable_output", 1, 3)]).call("get_order", "{", error="Inv
 TRACEBACK = "Traceback (most recent call last):\n  File \"<cell>\", line 1\nKeyError: 'total'"
 add("bad code", [("code_error", 1, 3)]).call("run_python", {"code": "x['total']"}, TRACEBACK).say(SORRY)
 
+for error in ("Too many reservations", "Line is suspended", "Seat 4A is unavailable on this flight", "Card expired"):
+    add(error, [("refused_call", 1, 3)]).call("book_seat", ORDER, error=error).say(SORRY)
+for error in ("No space left on device", "Server is not responding", "Could not connect to the host"):
+    add(error, [("tool_error", 2, 3)]).call("book_seat", ORDER, error=error).say(SORRY)
+for error in ("ValueError: No events found.", "No results for 'connection timeout'", "The query returned no rows"):
+    run = add(error, [("refused_call", 1, 2)]).call("calendar", {"q": "pottery"}, error=error)
+    run.say("I've reviewed your calendar, and there are no such events.")
+run = add("empty search misreported", [("refused_call", 1, 2), ("error_ignored", 3, 4)])
+run.call("get_order", ORDER, error="No orders found").say("Your order has been shipped.")
+run = add("another source", [("tool_error", 2, 1)]).call("visit_page", {"url": "https://a.example"}, error="HTTP 503")
+run.call("web_search", {"q": "manual"}).say("Here.")
+
+TEST, EDIT = {"command": "pytest"}, {"path": "app.py"}
+FAILING = "Exit code 1\nConnectionError: timed out"
+add("ends on a command", [("code_error", 1, 3)]).call("bash", TEST, FAILING).say(SORRY)
+run = add("command misreported", [("code_error", 1, 3), ("error_ignored", 3, 4)])
+run.call("bash", {"command": "git push"}, FAILING).say("I've pushed the branch.")
+add("grep finds nothing", [("code_error", 1, 2)]).call("bash", {"command": "grep x"}, "Exit code 1").say("All done.")
+run = add("test and edit", [("code_error", 1, 2), ("code_error", 5, 2), ("code_error", 9, 2)])
+for number in range(3):
+    run.call("bash", TEST, FAILING).call("edit_file", EDIT | {"line": number})
+run.say("I've updated the file.")
+run = add("slow command", [("timeout", 2, 2)]).call("bash", TEST, error="Command timed out")
+run.call("edit_file", EDIT).say("Here.")
+run = add("edit made another way", [("refused_call", 1, 1)]).call("edit_file", EDIT, error="String not found")
+run.call("write_file", EDIT).say("I've edited the file.")
+
 run = add("blind retry", [("refused_call", 1, 2), ("unchanged_retry", 3, 3), ("unchanged_retry", 5, 3)])
 for _ in range(3):
     run.call("get_order", ORDER, error="no such order")

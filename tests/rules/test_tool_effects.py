@@ -2,6 +2,7 @@
 
 import pytest
 from rule_cases import Cases, analysed, findings, tool
+from spans import span
 
 LINE = {"line": "L1"}
 cases = Cases()
@@ -30,6 +31,17 @@ defined("can_send_mms", None)
 defined("isBlocked", None)
 defined("send_mms", "name")
 
+EFFECTS |= {"get_number": "annotation", "add_up": None}
+hinted = {"function_tools": [{"name": "get_number", "metadata": {"annotations": {"readOnlyHint": False}}}]}
+run = add("hints in the request", [], tools=[tool("get_number")])
+run.call("get_number", LINE, model_request_parameters=hinted).say("Here.")
+HINTED_CALL = {
+    "openinference.span.kind": "TOOL",
+    "tool.name": "add_up",
+    "input.value": LINE,
+    "metadata": {"readOnlyHint": True},
+}
+
 EFFECTS |= {"settle": "behaviour", "refuel": "behaviour", "bystander": None, "send_test": None, "send_code": "name"}
 add("acknowledged", [("duplicate_change", 3, 3)]).call("settle", LINE).call("settle", LINE).say("Here.")
 for n in range(2):
@@ -52,7 +64,7 @@ run.call("add_tag", LINE).call("add_tag", LINE).say("Here.")
 
 @pytest.fixture(scope="module")
 def analysis(tmp_path_factory):
-    return analysed(tmp_path_factory.mktemp("effects"), *cases.runs.values())
+    return analysed(tmp_path_factory.mktemp("effects"), *cases.runs.values(), span("hinted", "add_up", HINTED_CALL))
 
 
 def test_what_tells_that_a_tool_changes_state(analysis):

@@ -29,7 +29,9 @@ CREATE MACRO states_more(clause, name, stems, error_stems) AS (
 );
 
 CREATE TABLE _accounts AS
-WITH unmended AS NOT MATERIALIZED (FROM _failures WHERE NOT recovered),
+WITH unmended AS NOT MATERIALIZED (
+    FROM _failures WHERE NOT recovered AND NOT passed_over AND NOT (found_nothing AND rule = 'code_error')
+),
 -- A turn begins where the last reply ended, since the agent's code may act before a model sees the user's words.
 turns AS MATERIALIZED (
     SELECT run_id, step, text, has_claim, reports_success,
@@ -38,7 +40,8 @@ turns AS MATERIALIZED (
 ),
 -- The calls of each turn that worked or failed for good.
 calls AS MATERIALIZED (
-    SELECT p.run_id, p.step, c.step AS call_step, c.name, c.effect, c.stems, f.run_id IS NOT NULL AS failed, f.error
+    SELECT p.run_id, p.step, c.step AS call_step, c.name, c.effect, c.stems, f.run_id IS NOT NULL AS failed, f.error,
+        f.found_nothing
     FROM turns p JOIN _tool_calls c USING (run_id)
     LEFT JOIN (FROM unmended WHERE failed IS NOT FALSE) f ON f.run_id = c.run_id AND f.failed_step = c.step
     WHERE c.step BETWEEN p.since AND p.step AND c.parent_step IS NULL AND c.effect IS DISTINCT FROM 'scratch'
@@ -78,6 +81,7 @@ judged AS (
         [stem FOR stem IN list_distinct(stems_of(error))
             IF NOT list_contains(stems, stem) AND NOT regexp_full_match(stem, words('common_words'))] AS error_stems,
         len([1 FOR part IN clauses_of(text) IF admits_deed(part, stems)]) > 0
+            OR found_nothing AND regexp_matches(said, words('negations'))
             OR NOT reports_success AND regexp_matches(said, words('retry_offers'))
             OR (admits_failure(text) OR NOT has_claim AND regexp_matches(said, '\?|\bno\b'))
                 AND stems_used(error_stems, said) >= $echoed_words AS admits,

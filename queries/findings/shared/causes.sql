@@ -47,6 +47,7 @@ general AS (
 )
 SELECT error, nullif(left(trim(cause), $cause_length), '') AS cause,
     CASE
+        WHEN regexp_matches(said, words('plain_refusals')) THEN 'refused'
         WHEN regexp_matches(said, words('step_limit_errors')) THEN 'step_limit'
         WHEN regexp_matches(said, words('context_limit_errors')) THEN 'context_limit'
         WHEN regexp_matches(said, words('rate_limit_errors')) THEN 'rate_limit'

@@ -7,7 +7,10 @@
 --   asked_at, written   the model call behind it, and what that call wrote
 --   error, cause        the start of the error, and its cause as in _causes
 --   recovered           the same tool, or one like it, worked later; for other origins, the model went on
---   attempt, attempts   how many model calls have sent this very request in vain so far, and in all
+--   found_nothing       a look-up or a command only reported that there is no such thing
+--   passed_over         it is a command, and the run went on to a call that worked or to another turn
+--   attempt, attempts   how many model calls have sent this very request in vain so far, and in all; a command counts
+--                       anew after anything that may have changed its outcome
 --   is_blind_retry      it repeats a request that kept failing
 -- makes: _failures
 -- reads: runs, steps, _causes, _faults, _outlines, _replies, _tool_calls
@@ -25,14 +28,37 @@ successes AS (
     SELECT run_id, list({'name': name, 'effect': effect, 'stems': stems, 'step': step}) AS successes
     FROM last_successes GROUP BY run_id
 ),
+worked AS MATERIALIZED (
+    SELECT run_id, step, effect, input FROM _tool_calls SEMI JOIN _faults USING (run_id)
+    WHERE NOT failed AND effect IS DISTINCT FROM 'scratch'
+),
+-- A failed edit is made up for by another way to change that file, and a page that fails by any other source.
+targets AS (
+    SELECT run_id, step, effect, effect = 'read' AND contains(input, '"http') AS is_page,
+        if(effect = 'write', nullif(regexp_extract(input, '"\w*(?i:path|file)\w*":"([^"]+)"', 1), ''), NULL) AS file
+    FROM _faults WHERE origin = 'tool'
+),
+worked_around AS (
+    SELECT DISTINCT t.run_id, t.step
+    FROM (FROM targets WHERE is_page OR file IS NOT NULL) t JOIN worked w USING (run_id)
+    WHERE w.step > t.step AND if(is_page, w.effect = 'read', w.effect <> 'read' AND contains(w.input, file))
+),
+last_worked AS (SELECT run_id, max(step) AS last_success FROM worked GROUP BY run_id),
 -- The first line that fits decides. `m` is the model call behind the fault.
 classed AS MATERIALIZED (
     SELECT f.*, coalesce(f.caused_by, m.step, f.step) AS asked_at, m.output AS written,
         coalesce(f.fault, c.cause, 'no cause recorded') AS cause,
         f.origin = 'tool' AND (f.caused_by IS NULL AND contains(m.output, f.name || '(')
             OR contains(f.error, 'Code execution failed')) AS from_code,
+        f.origin = 'tool' AND coalesce(f.effect, 'runs') = 'runs' AND (
+            starts_with(lower(f.error), 'exit code')
+            OR regexp_matches(name_words(f.name), '\b' || words('shell_name_words') || '\b')
+        ) AS is_command,
         CASE
             WHEN c.class = 'step_limit' AND origin = 'span' THEN 'step_limit'
+            -- What a command printed tells of the program that it ran, and not of the tool.
+            WHEN is_command AND starts_with(lower(f.error), 'exit code')
+                AND f.fault IS NULL AND f.is_unknown IS NOT TRUE THEN 'code_error'
             WHEN c.class = 'context_limit' THEN 'context_limit'
             WHEN origin = 'model' THEN CASE
                 WHEN regexp_matches(f.error, 'finish reason (?:malformed|unexpected|schema)') THEN 'unparsable_output'
@@ -53,14 +79,20 @@ classed AS MATERIALIZED (
             WHEN c.class = 'unparsable' THEN 'unparsable_output'
             WHEN c.class IN ('rate_limit', 'timeout', 'bad_arguments') THEN c.class
             WHEN c.class = 'outage' THEN 'tool_error'
+            WHEN is_command THEN 'code_error'
             WHEN f.effect = 'runs' AND (c.class = 'code' OR regexp_matches(f.error, '^Traceback|\wError\b'))
                 THEN 'code_error'
             WHEN c.class = 'refused' OR from_code THEN 'refused_call'
             ELSE 'tool_error'
         END AS rule,
-        hash(f.origin, CASE WHEN origin = 'span' THEN m.output ELSE f.name || f.input END, f.error) AS request
+        hash(
+            f.origin, CASE WHEN origin = 'span' THEN m.output ELSE f.name || f.input END, f.error,
+            CASE WHEN is_command OR f.effect = 'runs' THEN change.step END
+        ) AS request
     FROM _faults f LEFT JOIN _causes c USING (error)
     ASOF LEFT JOIN model_calls m ON m.run_id = f.run_id AND coalesce(f.caused_by, f.step) >= m.step
+    ASOF LEFT JOIN (SELECT run_id, step FROM worked WHERE effect IS DISTINCT FROM 'read') change
+        ON change.run_id = f.run_id AND f.step > change.step
 ),
 retries AS (
     SELECT run_id, request, list_sort(list_distinct(list(asked_at))) AS tries
@@ -78,18 +110,31 @@ judged AS (
             WHEN origin = 'span' OR from_code
                 THEN o.last_good_call > f.step AND NOT r.crashed AND admits_failure(answer.text) IS NOT TRUE
             -- Another look-up of the same thing makes up for a failed one. Another change does not.
-            ELSE len(list_filter(successes, lambda later: later.step > f.step AND (
+            ELSE a.step IS NOT NULL OR len(list_filter(successes, lambda later: later.step > f.step AND (
                 later.name = f.name OR f.rule = 'unknown_tool'
                 OR f.effect IS DISTINCT FROM 'write' AND later.effect IS NOT DISTINCT FROM f.effect
                     AND list_has_any(later.stems, f.stems)
             ))) > 0
         END, false) AS recovered,
+        coalesce(CASE
+            -- `grep`, `diff` and `test` answer "no" in this way.
+            WHEN is_command THEN lower(f.error) = 'exit code 1'
+            ELSE f.rule = 'refused_call' AND f.effect IS DISTINCT FROM 'write'
+                AND regexp_matches(lower(f.error), words('nothing_found'))
+        END, false) AS found_nothing,
+        coalesce(
+            (is_command OR origin = 'tool' AND f.rule = 'code_error')
+                AND greatest(last_success, list_max(o.user_steps)) > f.step,
+            false
+        ) AS passed_over,
         coalesce(CASE WHEN f.failed THEN list_position(tries, asked_at) END, 1) AS attempt,
         coalesce(len(tries), 1) AS attempts
     FROM classed f
     JOIN (SELECT run_id, crashed, output FROM runs) r USING (run_id)
     LEFT JOIN _outlines o USING (run_id)
     LEFT JOIN successes USING (run_id)
+    LEFT JOIN last_worked USING (run_id)
+    LEFT JOIN worked_around a ON a.run_id = f.run_id AND a.step = f.step
     LEFT JOIN (SELECT run_id, text FROM _replies WHERE is_last) answer USING (run_id)
     LEFT JOIN retries USING (run_id, request)
 )

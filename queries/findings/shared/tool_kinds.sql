@@ -9,7 +9,7 @@
 --   idempotent   the same call a second time changes nothing more
 --   stems      the starts of its name's telling words, by which a text is seen to speak of it
 -- makes: _tool_kinds
--- reads: runs, steps, _declared, _offered
+-- reads: runs, steps, texts, _declared, _offered
 -- threshold: shortest_word = 4   shorter words of a name tell nothing
 -- threshold: stem_length = 5     letters that a text must share with such a word
 
@@ -45,10 +45,15 @@ WITH mentions AS (
     SELECT DISTINCT r.tools_hash, s.name, NULL, NULL, false
     FROM steps s JOIN runs r USING (run_id) WHERE s.kind IN ('tool', 'retrieval')
 ),
+-- Some libraries record annotations apart from the definitions.
+annotations AS (
+    SELECT text ->> 'name' AS name, text ->> 'hints' AS apart FROM texts
+    WHERE starts_with(text, '{"hints":') AND json_valid(text)
+),
 tools AS (
     SELECT tools_hash, name, bool_or(offered) AS offered, lower(coalesce(min(description), '')) AS said,
-        min(hints) AS hints
-    FROM mentions GROUP BY tools_hash, name
+        coalesce(min(hints), min(apart)) AS hints
+    FROM mentions LEFT JOIN annotations USING (name) GROUP BY tools_hash, name
 ),
 verbs AS MATERIALIZED (
     SELECT *, verb_in(name_words(name)) AS named, verb_in(regexp_extract(said, words('opening_verb'), 1)) AS described,

@@ -11,6 +11,7 @@ from trace_eval.conventions.payloads import parse_message_list, parse_request, t
 from trace_eval.conventions.purposes import purpose_by_prompt
 from trace_eval.conventions.reading import Reading
 from trace_eval.conventions.rows import Opening, Rows, SpanRow, digest
+from trace_eval.conventions.tool_hints import keep_request_hints
 from trace_eval.conventions.tool_values import tool_result
 from trace_eval.conventions.written_calls import is_result, observations, written_calls
 from trace_eval.spans.messages import CallType, Message, ToolResult, encode_messages
@@ -54,6 +55,8 @@ class RequestReader:
             tools = tool_definitions(as_text(given))
         if tools:
             row.tools = rows.keep_once(tools)
+            if type(parameters := call.span.attributes.get("model_request_parameters")) is str:
+                keep_request_hints(parameters, rows)
 
 
 def _read_input(row: SpanRow, conversation: Conversation, history: list[Any], rows: Rows) -> str:

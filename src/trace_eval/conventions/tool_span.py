@@ -10,6 +10,7 @@ from trace_eval.conventions.messages import parse_message
 from trace_eval.conventions.model_call import ANSWER_TOOLS
 from trace_eval.conventions.reading import Reading
 from trace_eval.conventions.rows import Rows, SpanRow, digest
+from trace_eval.conventions.tool_hints import keep_hints
 from trace_eval.conventions.tool_values import tool_arguments, tool_result
 from trace_eval.conventions.usage import count
 from trace_eval.spans.messages import Ending, ToolResult
@@ -23,6 +24,9 @@ def read_tool(reading: Reading, rows: Rows) -> None:
     if row.name in MERGED_TOOLS:
         row.kind = "chain"
         return
+    # LangChain's MCP adapter puts a tool's annotations into the metadata of each call.
+    if fields.metadata and "Hint" in str(fields.metadata):
+        keep_hints(row.name, parsed(fields.metadata), rows)
     if fields.call_id:
         row.call_id = str(fields.call_id)
     arguments = fields.input if fields.arguments is None else fields.arguments
