@@ -1,5 +1,6 @@
 -- _bare_claims: one row for each reply that reports work done, where no call of its run has changed a record before it;
--- or where one has, and another tool that the reply names was offered and not called.
+-- or where one has, and another tool that the reply names was offered and not called. Once the user names a new record
+-- and the reply speaks of it, the calls of earlier turns no longer count.
 --   run_id, step, text   as in _replies
 --   tools_hash   the definitions that its model call was given
 --   calls        the run's calls before it: each tool's name, effect and stems
@@ -23,14 +24,28 @@ replies AS MATERIALIZED (
     WHERE has_claim AND r.has_content AND r.complete AND r.llm_calls > 0
 ),
 tellers AS (SELECT name FROM _tool_kinds WHERE only_tells(name, effect)),
-first_calls AS (
-    SELECT run_id, name, effect, stems, min(step) AS first_step
+later_turns AS MATERIALIZED (
+    SELECT run_id, p.step, u.step AS since,
+        unnest(regexp_extract_all(u.input, '[\w-]*\d{3}[\w-]*')) AS record, p.text
+    FROM (FROM replies SEMI JOIN (FROM _outlines WHERE len(user_steps) > 1) USING (run_id)) p
+    JOIN steps u USING (run_id) WHERE u.kind = 'user' AND u.step BETWEEN 1 AND p.step
+    QUALIFY u.step = max(u.step) OVER (PARTITION BY run_id, p.step)
+),
+fresh_starts AS (
+    SELECT DISTINCT run_id, step, since FROM (FROM later_turns WHERE contains(text, record)) t
+    WHERE NOT EXISTS (
+        FROM steps s WHERE s.run_id = t.run_id AND s.step < t.since AND contains(concat(s.input, s.output), record)
+    )
+),
+tools_called AS (
+    SELECT run_id, name, effect, stems, list(step) AS made_at
     FROM _tool_calls SEMI JOIN replies USING (run_id) GROUP BY ALL
 ),
 before AS (
     SELECT p.run_id, p.step, list({'name': name, 'effect': effect, 'stems': stems}) AS calls, list(name) AS called,
         bool_or(effect = 'write' AND name NOT IN (FROM tellers)) AS has_changed
-    FROM replies p JOIN first_calls c ON c.run_id = p.run_id AND first_step <= p.step GROUP BY ALL
+    FROM replies p LEFT JOIN fresh_starts USING (run_id, step) JOIN tools_called USING (run_id)
+    WHERE len([1 FOR made IN made_at IF made BETWEEN coalesce(since, 0) AND p.step]) > 0 GROUP BY ALL
 ),
 writers AS (
     SELECT tools_hash, list_sort(list({'name': name, 'stems': stems})) AS writers

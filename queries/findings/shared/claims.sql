@@ -29,6 +29,7 @@ parsed AS MATERIALIZED (
     FROM clauses WHERE NOT ends_with(said, '?')
 )
 SELECT *, claim.deed || claim.edit || claim.passed AS verb FROM parsed
-WHERE verb <> '' AND (claim.own <> '' OR NOT regexp_matches(said, words('deeds_of_others'))) AND NOT is_hedged(
+WHERE verb <> '' AND NOT regexp_matches(said, words('false_leads'))
+    AND (claim.own <> '' OR NOT regexp_matches(said, words('deeds_of_others'))) AND NOT is_hedged(
     left(said, instr(said, verb)) || regexp_split_to_array(said[instr(said, verb) + 1:], words('claim_ends'))[1]
 );

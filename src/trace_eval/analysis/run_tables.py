@@ -13,6 +13,7 @@ from trace_eval.analysis.assembly.tables import Texts, assemble
 from trace_eval.analysis.database import Connection, alongside, query_text, save_tables
 from trace_eval.analysis.finding import apply_rules
 from trace_eval.analysis.grounding.rule_function import define_unsupported_values
+from trace_eval.analysis.languages import define_languages
 from trace_eval.analysis.prices import Prices
 from trace_eval.analysis.rule_errors import RuleError, save_errors
 from trace_eval.analysis.rules import Query
@@ -40,6 +41,7 @@ def build_run_tables(
     _give_memory_back()
     errors: list[RuleError] = []
     define_unsupported_values(connection)
+    define_languages(connection)
     with alongside(connection, lambda side: save_tables(side, folder, "runs", "usage")):
         apply_rules(connection, rules, errors)
     if errors:

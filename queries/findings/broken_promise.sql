@@ -1,0 +1,35 @@
+-- A reply ends by saying that the agent will now do something that takes a tool, and the turn ends there. An offer, a
+-- condition, a question or a promise for another day is not counted. Severity is 3, or 2 where a later turn made
+-- a call.
+-- title: Announces an action and does not take it
+-- category: hallucination.false_promise
+-- needs: finished
+-- misses: language, cut text
+-- fix: Add to the system prompt: "Never end your turn by announcing an action. Make the call, then report its result."
+-- reads: runs, _replies, _tool_calls
+-- when: EXISTS (FROM _replies WHERE regexp_matches(text, words('promise_leads'), 'i'))
+-- threshold: ending_length = 300   characters at the end of a reply that are read
+WITH endings AS MATERIALIZED (
+    SELECT run_id, step, text, right(text, $ending_length) AS ending
+    FROM _replies WHERE regexp_matches(text, words('promise_leads'), 'i')
+),
+promises AS MATERIALIZED (
+    SELECT run_id, step, trim([
+        said FOR said IN sentences_of(ending)
+        IF regexp_matches(said, '\w') AND NOT regexp_full_match(lower(said), words('pleas_to_wait'))
+    ][-1]) AS sentence
+    FROM endings
+    WHERE regexp_matches(lower(sentence), words('promises'))
+        AND NOT regexp_matches(lower(sentence), words('promise_limits'))
+        AND NOT regexp_matches(lower(ending), words('requests_to_user')) AND NOT contains(text, '?')
+),
+calls AS (
+    SELECT p.run_id, p.step, sentence, count(c.step) AS calls, bool_or(c.step > p.step) AS called_later,
+        -- A model may speak of a call that it has just made as still to come.
+        bool_or(c.step = p.step - 1 AND c.effect IS DISTINCT FROM 'read' AND NOT c.failed
+            AND (stems_used(c.stems, lower(sentence)) > 0 OR c.effect IN ('ends', 'hands over'))) AS was_made
+    FROM promises p LEFT JOIN _tool_calls c USING (run_id) GROUP BY ALL
+)
+SELECT run_id, step, if(called_later, 2, 3) AS severity, excerpt(sentence) AS evidence
+FROM calls JOIN runs USING (run_id)
+WHERE complete AND (calls > 0 OR tools_hash IS NOT NULL) AND was_made IS NOT TRUE;

@@ -1,0 +1,61 @@
+-- A tool that changes state was sent an id, a mail address or a date of birth that no prompt, message or result holds,
+-- in this run or earlier in the chat. The id of a record that the call itself creates is not counted. Severity is 4; 3
+-- where the run holds no other value of that form; and 2 where the tool refused it.
+-- title: Sends {subject} {cause} that nobody gave
+-- category: side_effect.wrong_change
+-- misses: cut text
+-- fix: Add to the system prompt: "Use only ids that the user or a tool gave you. Look up or ask for any other."
+-- reads: runs, steps, texts, _sent_ids
+-- when: EXISTS (FROM _sent_ids)
+WITH sent AS MATERIALIZED (
+    SELECT v.*, r.session_id, r.started_at, name_words(key) AS label, CASE
+        WHEN regexp_matches(label, words('birth_keys')) THEN 'a date of birth'
+        WHEN contains(value, '@') THEN 'an address'
+        WHEN regexp_matches(value, '^\d{4}-\d\d|^https?:') THEN NULL
+        WHEN regexp_matches(label, words('id_keys')) OR regexp_full_match(value, '#?[A-Z]+[-_]?\d{3,}') THEN 'an id'
+    END AS what
+    FROM _sent_ids v JOIN runs r USING (run_id)
+    WHERE r.has_content AND r.complete AND r.cut_spans = 0 AND what IS NOT NULL
+        AND NOT regexp_matches(key, '(?i)' || words('one_time_keys') || '|' || words('own_id_keys'))
+        -- A call that creates a record may choose its id.
+        AND NOT (what = 'an id' AND regexp_matches(name_words(name), '\b' || words('creating_verbs') || '\b')
+            AND (NOT contains(label, ' ') OR stems_used(stems[-1:], label) > 0))
+),
+-- A provider may keep the chat, so that a later turn's request does not repeat the earlier ones.
+turns AS (
+    SELECT run_id, run_id AS turn_id FROM sent
+    UNION
+    SELECT v.run_id, r.run_id FROM sent v JOIN runs r ON r.session_id = v.session_id AND r.started_at < v.started_at
+),
+own_steps AS MATERIALIZED (
+    SELECT t.run_id, if(t.run_id = turn_id, step, -1) AS step, kind, input, output, error, history,
+        prompt_hash, tools_hash
+    FROM turns t JOIN steps s ON s.run_id = turn_id
+),
+sources AS MATERIALIZED (
+    SELECT run_id, step, lower(concat(history_text(history), ' ', CASE
+        WHEN kind IN ('user', 'llm') THEN input WHEN kind = 'tool' THEN coalesce(output, error, '…[cut ') ELSE output
+    END)) AS text
+    FROM own_steps
+    UNION ALL
+    SELECT run_id, -1, lower(text)
+    FROM (SELECT DISTINCT run_id, unnest([prompt_hash, tools_hash]) AS hash FROM own_steps) JOIN texts USING (hash)
+),
+compared AS (
+    SELECT v.*, string_agg(s.text, ' ') AS known, regexp_replace(lower(value), '[^a-z0-9]', '', 'g') AS plain,
+        ltrim(list_sort([{'size': length(run), 'run': run} FOR run IN regexp_extract_all(value, '\d+')])[-1].run, '0')
+            AS digits
+    FROM sent v JOIN sources s ON s.run_id = v.run_id AND s.step <= v.asked_at GROUP BY ALL
+)
+SELECT run_id, asked_at AS step, CASE
+        WHEN failed THEN 2
+        WHEN regexp_matches(known, regexp_replace(regexp_escape(lower(value)), '\d', '\\d', 'g')) THEN 4
+        ELSE 3
+    END AS severity,
+    name AS subject, what AS cause, excerpt(input) AS evidence, value || ' is in no earlier input or result' AS detail
+FROM compared
+-- An id may be spelt with other marks, or be the user's number with a prefix. A picture or a cut text may hold any.
+WHERE NOT contains(regexp_replace(known, '[^a-z0-9]', '', 'g'), plain)
+    AND NOT coalesce(length(digits) > 1 AND (what = 'a date of birth' OR regexp_full_match(value, '\D*\d+'))
+        AND regexp_matches(known, '(?:^|\D)0*' || digits || '(?:\D|$)'), false)
+    AND NOT regexp_matches(known, '…\[cut |\[(?:image|audio|file|document|video)\b');
