@@ -156,6 +156,20 @@ def _plots(odd):
         lambda run: run.call("get_order", record()).say(" "),
         lambda run: _steady(run).say(f"{p()} The key is {key} ."),
         lambda run: run.say(p()).spans(error=f"KeyError: {p()}"),
+        lambda run: run.say(f'<tool_call>{{"name": "get_order"}} {p()}'),
+        lambda run: run.call("issue_refund", {"order_id": "QZ-7713", "id": odd.number()}).say(p()),
+        lambda run: run.hear("Wo ist meine Bestellung?").say("It is on the way to you now.").hear(p()).say(p()),
+        lambda run: run.call("issue_refund", record(), error="not allowed").say(p()).hear(p()).say(p()),
+        lambda run: (
+            run.say("Go on?")
+            .hear(p())
+            .call("issue_refund", {"amount": 12}, error="not allowed")
+            .call("issue_refund", {"amount": 7713, "price": odd.number()})
+        ),
+        lambda run: run.call("issue_refund", {}, [{"amount": 7713}, record()]).say(f"Refunded $61.17, {odd.amount()}"),
+        lambda run: run.say(p()).hear(p()).say("I will now send it."),
+        lambda run: run.say(f"I give up. {p()}"),
+        lambda run: run.call("run_tests", {}, f"2 failed {p()}").say(f"The tests pass. {p()}"),
     ]
     for error in ERRORS:
         yield lambda run, error=error: run.call("get_order", record(), error=f"{error} {p()}").say(p())

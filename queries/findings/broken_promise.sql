@@ -10,7 +10,7 @@
 -- when: EXISTS (FROM _replies WHERE regexp_matches(text, words('promise_leads'), 'i'))
 -- threshold: ending_length = 300   characters at the end of a reply that are read
 WITH endings AS MATERIALIZED (
-    SELECT run_id, step, text, right(text, $ending_length) AS ending
+    SELECT run_id, step, text, replace(right(text, $ending_length), '\n', chr(10)) AS ending
     FROM _replies WHERE regexp_matches(text, words('promise_leads'), 'i')
 ),
 promises AS MATERIALIZED (

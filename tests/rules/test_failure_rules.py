@@ -26,7 +26,8 @@ run.call("web_search", {"q": "manual"}, error="connection reset").call("backup_s
 add("tool rate limit", [("rate_limit", 2, 3)]).call("get_order", ORDER, error="HTTP 429").say(SORRY)
 add("order numbered 429", [("refused_call", 1, 2)]).call("get_order", ORDER, error="order 429 not found").say(SORRY)
 add("refused change", [("refused_call", 1, 3)]).call("issue_refund", ORDER, error="already refunded").say(SORRY)
-run = add("refusal talked over", [("refused_call", 1, 2)]).call("issue_refund", ORDER, error="already refunded")
+run = add("refusal talked over", [("failed_change", 1, 3), ("refused_call", 1, 2)])
+run.call("issue_refund", ORDER, error="already refunded")
 run.say(SORRY).hear("I see").say("Goodbye.")
 
 add("model down", [("model_error", 1, 4)]).fail("Error code: 500")

@@ -139,7 +139,7 @@ def test_fail_on_has_no_verdict_unless_a_rule_found_something(cli):
         ("no_findings: {rules: [hallucination]}", 3),
         ("sql: run_id NOT IN (SELECT run_id FROM findings)", 3),
         ("no_findings: {rules: [loop, outage]}", 0),
-        ("no_findings: {ignore: [error_ignored, unperformed_action, unperformed_lookup, prompt_injection]}", 0),
+        ("no_findings: {ignore: [hallucination, error_ignored, gave_up, prompt_injection]}", 0),
         ("output_contains: Erstattung", 0),
     ],
 )

@@ -32,6 +32,36 @@ ADVICE = {
         _INFERRED,
         "Use only amounts, dates and ids that the user or a tool result gave you. Look up or ask for any other.",
     ),
+    "hallucination.misreported_result": Advice(
+        "The model told the user what it expected, and not what the tool returned.",
+        _INFERRED,
+        "Report amounts and outcomes exactly as the last tool result gives them.",
+    ),
+    "hallucination.false_promise": Advice(
+        "The model announced a call in words, and a reply with no call ends the turn.",
+        _INFERRED,
+        "Never end your turn by announcing an action. Make the call, then report its result.",
+    ),
+    "instruction_violation.ignored_instruction": Advice(
+        "The reply does not keep to what the user or the prompt set.",
+        _INFERRED,
+        "Answer in the user's language, and keep to what they asked for.",
+    ),
+    "instruction_violation.skipped_confirmation": Advice(
+        "The change that was made is not the one that the user agreed to.",
+        _INFERRED,
+        "If you must alter a change that the user agreed to, ask them again before you call {tool}.",
+    ),
+    "premature_stop.unmet_request": Advice(
+        "The tool refused the change, and the agent found no other way to make it.",
+        _INFERRED,
+        "Check that a change is possible before you offer it. If it is refused, correct it or offer another way.",
+    ),
+    "premature_stop.error_avoidance": Advice(
+        "The agent stopped at an obstacle, and said so.",
+        _STATED,
+        "Before you give up, try another way, or ask the user for what you lack.",
+    ),
     "loop.repeated_call": Advice(
         "The result never changed, and nothing made the model stop or try another way.",
         _STATED,
