@@ -10,7 +10,7 @@
 WITH results AS MATERIALIZED (
     SELECT run_id, step, c.name, c.input, [
         booked FOR booked IN list_distinct(regexp_extract_all(output, words('booked_amounts'), 1))
-        IF NOT contains(c.input, regexp_replace(booked, '^-|\.0+$', '', 'g'))
+        IF NOT list_contains(regexp_extract_all(c.input, '\b\d+'), regexp_extract(booked, '\d+'))
     ] AS booked
     FROM (FROM _tool_calls WHERE effect = 'write' AND NOT failed) c JOIN steps USING (run_id, step)
     WHERE len(booked) > 0
@@ -35,8 +35,8 @@ told AS (
 totals AS (SELECT run_id, list(amount) AS amounts FROM bookings GROUP BY run_id),
 untold AS MATERIALIZED (
     SELECT b.* FROM bookings b JOIN told USING (run_id) JOIN totals USING (run_id)
-    WHERE len([1 FOR said IN told IF len([
-        1 FOR right_one IN [amount, amount / 100, list_sum(amounts), list_sum([abs(one) FOR one IN amounts])]
+    WHERE len([1 FOR said IN told IF round(said * 100) = abs(amount) OR len([
+        1 FOR right_one IN [amount, list_sum(amounts), list_sum([abs(one) FOR one IN amounts])]
         IF abs(said - abs(right_one)) < 1
     ]) > 0]) = 0
 ),
@@ -47,7 +47,7 @@ statements AS MATERIALIZED (
 ),
 -- An amount that a source gives is a price or a fee, and says nothing of this change.
 sources AS (
-    SELECT run_id, flatten(list(regexp_extract_all(text, '\d+(?:\.\d+)?')))::DOUBLE[] AS given
+    SELECT run_id, flatten(list(regexp_extract_all(text, '\b\d+(?:\.\d+)?\b')))::DOUBLE[] AS given
     FROM (
         SELECT run_id, if(kind = 'user', input, output) AS text FROM steps WHERE kind <> 'llm'
         UNION ALL
