@@ -13,6 +13,7 @@ from pathlib import Path
 
 from accuracy_diagnoses import report_diagnoses
 from accuracy_labels import load_labelled, report_labelled
+from accuracy_rules import report_rules
 from traffic import FORMS, Settings, generate, write
 
 import trace_eval
@@ -66,7 +67,9 @@ def main() -> None:
         with model_client(*choice, given.max_usd, wanted=given.llm or any(choice)) as client:
             if given.llm and not client:
                 parser.error(HOW_TO_CONFIGURE)
-            for labelled in map(load_labelled, given.labelled):
+            if sets := [load_labelled(folder) for folder in given.labelled]:
+                report_rules(sets)
+            for labelled in sets:
                 report_labelled(labelled)
                 report_diagnoses(labelled, client, given.diagnosed_runs)
 
