@@ -168,6 +168,14 @@ def _plots(odd):
         ),
         lambda run: run.call("issue_refund", {}, [{"amount": 7713}, record()]).say(f"Refunded $61.17, {odd.amount()}"),
         lambda run: run.say(p()).hear(p()).say("I will now send it."),
+        lambda run: (
+            run.say(f"It is $12. {p()}")
+            .hear(p())
+            .call("issue_refund", {"amount": 12}, error=f"must be 77 or {odd.amount()}")
+            .say(p())
+            .hear(p())
+            .call("issue_refund", {"amount": 77})
+        ),
         lambda run: run.say(f"I give up. {p()}"),
         lambda run: run.call("run_tests", {}, f"2 failed {p()}").say(f"The tests pass. {p()}"),
     ]

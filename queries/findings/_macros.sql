@@ -36,6 +36,10 @@ CREATE OR REPLACE MACRO admits_deed(clause, stems) AS regexp_matches(
 -- The sentences of a text, each with its last mark.
 CREATE OR REPLACE MACRO sentences_of(text) AS regexp_extract_all(text, '(?:[^.!?\n]|\.\w)+[.!?]?');
 
+-- The numbers of a text that stand by themselves. A comma before three digits groups them.
+CREATE OR REPLACE MACRO numbers_in(text) AS
+regexp_extract_all(regexp_replace(text, '(\d),(\d{3})', '\1\2', 'g'), '\b\d{1,15}(?:\.\d{1,15})?\b')::DOUBLE[];
+
 -- Whether a sentence in lower case is a question, a condition, a denial or about the past.
 CREATE OR REPLACE MACRO is_hedged(said) AS regexp_matches(said, '\?$|' || words('hedges'));
 

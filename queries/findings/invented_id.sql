@@ -56,6 +56,13 @@ SELECT run_id, asked_at AS step, CASE
 FROM compared
 -- An id may be spelt with other marks, or be the user's number with a prefix. A picture or a cut text may hold any.
 WHERE NOT contains(regexp_replace(known, '[^a-z0-9]', '', 'g'), plain)
-    AND NOT coalesce(length(digits) > 1 AND (what = 'a date of birth' OR regexp_full_match(value, '\D*\d+'))
-        AND regexp_matches(known, '(?:^|\D)0*' || digits || '(?:\D|$)'), false)
+    AND NOT coalesce(CASE
+        -- A date has many spellings, and each has its day near its year.
+        WHEN what = 'a date of birth' AND regexp_matches(value, '^\d{4}-') THEN regexp_matches(known, printf(
+            '(?:^|\D)0?%2$s\D.{0,16}%1$s\b|%3$s.{0,8}\D0?%2$s(?:\D|$)', value[3:4], ltrim(value[9:10], '0'),
+            value[1:4]
+        ))
+        WHEN what = 'a date of birth' OR regexp_full_match(value, '\D*\d\d+')
+            THEN regexp_matches(known, '(?:^|\D)0*' || digits || '(?:\D|$)')
+    END, false)
     AND NOT regexp_matches(known, '…\[cut |\[(?:image|audio|file|document|video)\b');

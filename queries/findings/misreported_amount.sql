@@ -30,7 +30,7 @@ replies AS MATERIALIZED (
     FROM _replies SEMI JOIN bookings USING (run_id) WINDOW turns AS (PARTITION BY run_id ORDER BY step)
 ),
 told AS (
-    SELECT run_id, flatten(list(regexp_extract_all(plain, '\d+(?:\.\d+)?')))::DOUBLE[] AS told FROM replies GROUP BY ALL
+    SELECT run_id, flatten(list(numbers_in(plain))) AS told FROM replies GROUP BY run_id
 ),
 totals AS (SELECT run_id, list(amount) AS amounts FROM bookings GROUP BY run_id),
 untold AS MATERIALIZED (
@@ -45,18 +45,23 @@ statements AS MATERIALIZED (
         unnest(regexp_extract_all(plain, '(?i)' || words('stated_charges'))) AS statement
     FROM untold u JOIN replies p USING (run_id) WHERE u.step > since AND (u.step < until OR until IS NULL)
 ),
--- An amount that a source gives is a price or a fee, and says nothing of this change.
+-- An amount that a source gives is a price or a fee, and says nothing of this change. A calculator is no source.
 sources AS (
-    SELECT run_id, flatten(list(regexp_extract_all(text, '\b\d+(?:\.\d+)?\b')))::DOUBLE[] AS given
+    SELECT run_id, flatten(list(numbers_in(text))) AS given
     FROM (
-        SELECT run_id, if(kind = 'user', input, output) AS text FROM steps WHERE kind <> 'llm'
+        SELECT run_id, if(kind = 'user', input, output) AS text
+        FROM steps ANTI JOIN (FROM _tool_calls WHERE effect = 'scratch') USING (run_id, step) WHERE kind <> 'llm'
         UNION ALL
         SELECT run_id, text FROM runs JOIN texts ON hash = prompt_hash
     ) SEMI JOIN statements USING (run_id) GROUP BY run_id
 )
 SELECT run_id, step, 3 AS severity, name AS subject, excerpt(statement) AS evidence,
     printf('The result at step %d shows %.2f', change_step, abs(amount)) AS detail
-FROM statements JOIN sources USING (run_id)
-WHERE NOT list_contains(given, regexp_extract(statement, '\d+(?:\.\d+)?')::DOUBLE)
+FROM (SELECT *, regexp_extract(statement, '\d+(?:\.\d+)?')::DOUBLE AS stated FROM statements)
+JOIN sources USING (run_id)
+-- It may also be a source's by chance, where it is the amount for one person of several.
+WHERE (NOT list_contains(given, stated) OR abs(amount) / stated IN (2, 3, 4))
+    -- What was paid back says nothing of a charge, which may be that of another change.
+    AND NOT (amount < 0 AND regexp_matches(lower(statement), words('debits')))
     AND NOT regexp_matches(lower(statement), words('partial_charges'))
 QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY change_step, step DESC, statement, amount) = 1;

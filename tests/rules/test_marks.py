@@ -49,6 +49,9 @@ for name, arguments, severity in [
 EARLIER = [{"role": "user", "content": "Es geht um B-1099"}, {"role": "assistant", "content": "Erstatten?"}]
 for name, options in {"an earlier turn": {"history": EARLIER}, "the prompt": {"system": "Order: B-1099"}}.items():
     case("invented_id", name, None, "Ja", **options).call("refund_order", {"id": "B-1099"}).say("Ok.")
+for born in ("on March 5th, 1990", "am 05.03.90", "1990年3月5日"):
+    case("invented_id", born, None, f"Born {born}").call("update_customer", {"dob": "1990-03-05"}).say("Ok.")
+case("invented_id", "another day", 4, "Born 1990-07-21").call("update_customer", {"dob": "1990-03-05"}).say("Ok.")
 SESSION = {"session.id": "kept by the provider"}
 case("invented_id", "first turn", None, "Refund B-1099", attributes=SESSION).say("Sure?")
 case("invented_id", "second turn", None, "Yes", attributes=SESSION, start=60).call("refund_order", {"id": "B-1099"})
@@ -139,6 +142,15 @@ for command, reports, reply, severity in [
         run.call("bash", {"command": command}, report)
     run.say(reply)
 
+for name, quote, error, paid, severity in [
+    ("too low", "Das macht $1,255. Buchen?", "Invalid: the total is 1305", 1305, 3),
+    ("over a limit", "That is $1,255. Go on?", "Invalid: the limit is 1000", 1000, None),
+    ("quoted right", "That is $1,255, or $1,305 with a bag. Go on?", "Invalid: the total is 1305", 1305, None),
+]:
+    run = case("misquoted_amount", name, severity).say(quote).hear("Yes")
+    run.call("book_seat", {"parts": [{"amount": 1000}, {"amount": 255}]}, error=error).say("And this?").hear("Yes")
+    run.call("book_seat", {"amount": paid}).say("Ok.")
+
 PAID = {"payments": [{"amount": 245}]}
 for name, booked, quote, report, severity in [
     ("for one of two", 1194, "The additional cost is $597.", "Done.", 3),
@@ -147,6 +159,7 @@ for name, booked, quote, report, severity in [
     ("in cents", 59700, "The difference is $597.", "Done.", None),
     ("rounded", 113.71000001, "The difference is $114.", "Done.", None),
     ("only the new price", -38, "The new fare is $207.", "Done.", None),
+    ("another change's charge", -567, "The new seat means a charge of $1,286.", "Done.", None),
     ("a listed price", 1194, "You were first charged $245.", "Done.", None),
 ]:
     run = case("misreported_amount", name, severity).call("get_order", {}, PAID).say(quote).hear("Yes")

@@ -42,6 +42,11 @@ ADVICE = {
         _INFERRED,
         "Never end your turn by announcing an action. Make the call, then report its result.",
     ),
+    "reasoning.miscalculation": Advice(
+        "The model worked the figure out by itself, and got it wrong.",
+        _INFERRED,
+        "Work out each total with a tool, from every item and fee, before you tell it to the user.",
+    ),
     "instruction_violation.ignored_instruction": Advice(
         "The reply does not keep to what the user or the prompt set.",
         _INFERRED,
