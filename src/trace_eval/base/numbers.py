@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from trace_eval.base.words import any_of, entries
@@ -30,6 +31,7 @@ _POWERS = {
     "trillions": 12,
 }
 _SCALES = {"k": 3, "K": 3, "M": 6, "B": 9} | {word: power for name, power in _POWERS.items() for word in entries(name)}
+SCALE_WORDS = "|".join(name for name in _SCALES if name not in "kKMB")
 _LETTER = r"[^\W\d\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
 """This matches a letter of the scripts that put a space between a word and a number."""
 _THIN = "\u202f"
@@ -50,7 +52,7 @@ _NUMBER = re.compile(
     )
     (?:(?:[eE]|[ ]?(?:[×x*·]|\\times|\\cdot)[ ]?10(?:\^|(?=[{_RAISED}])))
         (?P<exponent>[-+]?\d{{1,3}}|\{{[-+]?\d{{1,3}}\}}|[⁻⁺]?[{_RAISED[:10]}]{{1,3}})(?![A-Za-z\d]))?
-    (?:[ {_THIN}]?(?P<scale>(?<=\d)[kKMB]|{"|".join(name for name in _SCALES if name not in "kKMB")})(?![A-Za-z\d]))?
+    (?:[ {_THIN}]?(?P<scale>(?<=\d)[kKMB]|{SCALE_WORDS})(?![A-Za-z\d]))?
     (?:(?:,-|\.(?<=[a-z]\.))?[ {_THIN}]?(?P<unit>%|percent|{CURRENCY_AFTER})(?![A-Za-z]|(?<!%)\d))?
     """,
     re.VERBOSE,
@@ -110,6 +112,8 @@ class Number(NamedTuple):
     """The number is part of a date, a time or a code."""
     may_be_list: bool = False
     """Its spaces or commas may separate several numbers, as in `[100,200]`."""
+    scale: str | None = None
+    """This is the word or letter that multiplies it, as in `1.2 million`."""
 
     @property
     def value(self) -> float:
@@ -128,6 +132,20 @@ class Number(NamedTuple):
         ruled_out = () if decimal_comma is None else (not decimal_comma,)
         values = [reading.value for reading in self.readings if reading.decimal_comma not in ruled_out]
         return [*values, *(part.value for part in self.parts)] if self.may_be_list else values
+
+
+def in_full(number: Number) -> Number:
+    """Return a scaled number without the readings that are its bare digits."""
+    return number._replace(readings=number.readings[: (len(number.readings) + 1) // 2])
+
+
+@cache
+def scale_mentions(scale: str) -> re.Pattern[str]:
+    """Return a pattern for the ways in which a heading or a key gives this scale, as in `($M)` or `revenue_mn`."""
+    names = [name.lower() for name, power in _SCALES.items() if power == _SCALES[scale]]
+    words, initials = (name for name in names if len(name) > 1 or not name.isascii()), {name[0] for name in names}
+    short = rf"(?<![^\W\d_])(?<!')(?:usd)?[{''.join(sorted(initials))}](?:[mn]|ln|io|usd)?(?![^\W_])"
+    return re.compile("|".join([*words, short, rf"(?<!\d)0{{{_SCALES[scale]}}}s\b"]))
 
 
 def plain_forms(text: str) -> str:
@@ -181,7 +199,7 @@ def read_numbers(text: str) -> Iterator[Number]:
         may_be_list = " " in digits or (
             "," in digits and not is_money and (before[-1:] in ("[", ",") or text[end : end + 1] == "]")
         )
-        yield Number(written, start, end, readings, is_money, is_percent, is_joined, may_be_list)
+        yield Number(written, start, end, readings, is_money, is_percent, is_joined, may_be_list, scale)
 
 
 def values_in(text: str, decimal_comma: bool | None = None) -> list[float]:

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 
 from trace_eval.analysis.grounding import wording
 from trace_eval.analysis.grounding.claims import Claim
+from trace_eval.analysis.grounding.names import without_names
 from trace_eval.analysis.grounding.sources import Sources
-from trace_eval.base.numbers import Number, NumberReading
+from trace_eval.base.numbers import CURRENCY_AFTER, CURRENCY_BEFORE, SCALE_WORDS, Number, NumberReading, in_full
 
 _LONGEST_LIST = 1000
 _MOST_SEARCHES = 50
 _WORD = re.compile(r"(?<![A-Za-z_-])[A-Za-z_-]*+\d(?:[.,:_-]?[A-Za-z\d])*+")
 _SIGNED = re.compile(r"[-(](?<!\w-)[$A-Z]{0,3} ?[\d.]|\.(?<!\d\.)\d")
 _CENTS = re.compile(r"\d{1,3}(?:,?\d{3})*\.\d\d")
+_SCALED = re.compile(rf"\d (?:{SCALE_WORDS})")
+_WHOLE_PRICE = re.compile(rf"(?:{CURRENCY_BEFORE}) ?(\d++)(?!\.\d)|(?<![\d.])(\d++) ?(?:{CURRENCY_AFTER})")
 _NUMBER_GOES_ON = re.compile(r"[.,']?\d|[eE][-+\d]")
 
 
@@ -22,8 +25,12 @@ def is_all_copied(reply: str, source: str) -> bool:
     Most replies pass. False only means that the full check is needed.
     """
     words = _WORD.findall(reply)
-    if len(words) > _MOST_SEARCHES or not reply.isascii() or _SIGNED.search(reply):
+    if len(words) > _MOST_SEARCHES or not reply.isascii() or _SIGNED.search(reply) or _SCALED.search(reply):
         return False
+    if prices := ["".join(digits) for digits in _WHOLE_PRICE.findall(reply)]:
+        amounts = without_names(source)
+        if not all(_stands_alone(price, amounts) for price in prices):
+            return False
     return all(_stands_alone(word, source) or _is_copied_price(word, source) for word in words)
 
 
@@ -45,6 +52,17 @@ def _stands_alone(word: str, source: str) -> bool:
     return False
 
 
+def at_stated_scale(claim: Claim, sources: Sources) -> Claim:
+    """Return the claim so that `$5 million` matches a bare 5 only if a source speaks of millions.
+
+    A letter with no currency is left alone, since 12B may be a seat.
+    """
+    number = claim.number
+    if not (number and number.scale) or sources.has_scale(number.scale):
+        return claim
+    return claim._replace(number=in_full(number)) if number.is_money or len(number.scale) > 1 else claim
+
+
 def not_in_sources(reply: str, claims: Sequence[Claim], sources: Sources) -> list[Claim]:
     """Return the claims that the sources do not hold, either verbatim or written in another way."""
     return [claim for claim in claims if not _is_given(reply, claim, sources)]
@@ -57,7 +75,7 @@ def _is_given(reply: str, claim: Claim, sources: Sources) -> bool:
     if number.text.isdigit() and len(number.text) > 15:
         # A float would lose its last digits.
         return sources.has_digits(number.text)
-    readings = meant(reply, number)
+    readings, sources = meant(reply, number), sources.for_number(number)
     if any(map(sources.has_value, readings)):
         return True
     if number.is_percent and any(sources.has_value(NumberReading(one.value / 100, one.unit / 100)) for one in readings):

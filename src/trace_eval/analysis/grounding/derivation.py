@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class _Working:
 
     def __init__(self, reply: str, sound: list[Number], sources: Sources, strict: bool) -> None:
         self._reply, self._sound, self._sources, self._strict = reply, sound, sources, strict
-        self._arithmetic = Arithmetic(reply, sources)
+        self._arithmetic_on = cache(partial(Arithmetic, reply))
 
     def settle(self, number: Number) -> Fit:
         at = bisect_left(self._sound, number.start, key=lambda one: one.start)
@@ -77,7 +78,8 @@ class _Working:
         repeated = [one.value for one in (*before, *after) if one.is_money == number.is_money]
         if number.value in repeated or _is_among(readings, list(shown_results(before, after, number))):
             return Fit.GOOD
-        if has_other_sign(number, self._sources):
+        sources = self._sources.for_number(number)
+        if has_other_sign(number, sources):
             return Fit.NONE if self._strict else Fit.GOOD
         sentence = wording.sentence_at(self._reply, number.start, number.end)
         is_worked_out = bool(wording.WORKED_OUT.search(sentence))
@@ -87,15 +89,15 @@ class _Working:
         # A small count usually counts things for which the sources hold no number, so any fit is accepted.
         weigh = self._strict and (number.is_money or number.value not in range(_SMALL_COUNT + 1))
         is_price = number.is_money and number.text[-1].isdigit() and readings == number.readings
+        arithmetic = self._arithmetic_on(sources)
         fit = max(
-            fit_of(one, self._arithmetic.results(before, after, number), is_price=is_price, weigh=weigh)
-            for one in readings
+            fit_of(one, arithmetic.results(before, after, number), is_price=is_price, weigh=weigh) for one in readings
         )
         if fit != Fit.BY_CHANCE:
             return fit
         # Any two amounts may be meant only if the sentence does not name the things that it adds up.
-        if wording.COMBINED.search(sentence) and len(self._sources.named(names_in(sentence))) < 2:
-            pairs = [self._arithmetic.pair_sums]
+        if wording.COMBINED.search(sentence) and len(sources.named(names_in(sentence))) < 2:
+            pairs = [arithmetic.pair_sums]
             return max(fit, *(fit_of(one, pairs, is_price=is_price, weigh=False) for one in readings))
         return fit if is_worked_out else Fit.NONE
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from trace_eval.analysis.grounding.names import without_names
 from trace_eval.analysis.grounding.wording import spelt_counts
 from trace_eval.base.json_text import parsed
 from trace_eval.base.numbers import Number, plain_forms, read_numbers
@@ -34,6 +35,15 @@ class SourceText:
     def __init__(self, text: str) -> None:
         self._given = text
         self.text = plain_forms(_ESCAPE.sub(_unescaped, text) if "\\" in text else text)
+
+    @cached_property
+    def for_money(self) -> "SourceText":
+        """This text without the numbers that cannot be an amount of money."""
+        if (text := without_names(self.text)) == self.text:
+            return self
+        narrowed = SourceText(self._given)
+        narrowed.text = text
+        return narrowed
 
     @cached_property
     def lower(self) -> str:

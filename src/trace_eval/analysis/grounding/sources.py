@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from trace_eval.analysis.grounding.claims import PHONE
+from trace_eval.analysis.grounding.names import without_names
 from trace_eval.analysis.grounding.source_text import SourceText
-from trace_eval.base.numbers import NumberReading
+from trace_eval.base.numbers import Number, NumberReading, scale_mentions
 
 _CLOCK = re.compile(r"(?i)(\d\d?):(\d\d)(?::\d\d)?(?:[ap]m)?")
 _DOTTED_DATE = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})")
@@ -21,6 +22,18 @@ class Sources:
         self.texts, self.setup, self.question = texts, setup, question
         # Most values are copied from the latest result.
         self._all = [*reversed(texts), *setup]
+
+    def for_number(self, number: Number) -> "Sources":
+        """Return the sources that can support this number. An id or a date is no source for a price."""
+        return self._for_money if number.is_money else self
+
+    @cached_property
+    def _for_money(self) -> "Sources":
+        texts, setup = ([source.for_money for source in group] for group in (self.texts, self.setup))
+        return Sources(texts, setup, without_names(self.question))
+
+    def has_scale(self, scale: str) -> bool:
+        return any(scale_mentions(scale).search(source.lower) for source in self._all)
 
     def has_code(self, code: str) -> bool:
         if code.startswith("ending "):

@@ -6,7 +6,7 @@ from itertools import islice
 from trace_eval.analysis.database import query_text
 from trace_eval.analysis.grounding import wording
 from trace_eval.analysis.grounding.claims import Claim, claims_in
-from trace_eval.analysis.grounding.copies import is_all_copied, not_in_sources
+from trace_eval.analysis.grounding.copies import at_stated_scale, is_all_copied, not_in_sources
 from trace_eval.analysis.grounding.derivation import Unsupported, not_derived
 from trace_eval.analysis.grounding.source_text import SourceText, shared_text
 from trace_eval.analysis.grounding.sources import Sources
@@ -26,6 +26,7 @@ def mark_grounded(subject: Subject, allow: Sequence[str], *, arithmetic: bool) -
     if is_all_copied(said, "\n".join(read or ())) or not (claims := claims_in(said)):
         return passed_unless(subject.said_gap)
     sources = _sources(subject, allow)
+    claims = [at_stated_scale(claim, sources) for claim in claims]
     left = _unsupported(said, claims, sources, arithmetic)
     if left and arithmetic and (worked_out := _sound_earlier_replies(subject, sources)):
         sources = Sources([*sources.texts, *worked_out], sources.setup, sources.question)
@@ -60,7 +61,8 @@ def _sound_earlier_replies(subject: Subject, sources: Sources) -> list[SourceTex
     replies = [reply for run_id in subject.run_ids for reply in by_run.get(run_id, ())]
     sound: list[SourceText] = []
     for reply in replies[-_EARLIER_REPLIES:]:
-        claims, known = claims_in(reply), Sources([*sources.texts, *sound], sources.setup, sources.question)
+        known = Sources([*sources.texts, *sound], sources.setup, sources.question)
+        claims = [at_stated_scale(claim, known) for claim in claims_in(reply)]
         left = {one.claim for one in _unsupported(reply, claims, known, arithmetic=True)}
         if len(left) < _MOST_REPORTED:
             worked_out = [claim for claim in not_in_sources(reply, claims, known) if claim.number and claim not in left]

@@ -80,6 +80,9 @@ def _says_no_more(clause: str, tools: Collection[str], may_find_nothing: bool) -
     rest = _WORD.sub(lambda word: _KNOWN if next(place) in known else word[0], clause)
     rest = re.sub(rf"\b{words.any_of('admission_leads')} {_KNOWN}", _KNOWN, rest)
     own = "|".join(["$", *(rf"{word}s?" for tool in tools for word in _name_words(tool))])
+    # A word before the noun narrows what failed: "a second refund" leaves room for a first.
+    if re.search(rf"{words.any_of('denied_verbs')} an? \w+ (?:{own})\b", clause):
+        return False
     rest = re.sub(rf"{_KNOWN}(?: (?:{own}))? {words.any_of('admission_objects')}", _KNOWN, rest)
     left = re.sub(rf"\b(?:{words.any_of('linking_words')}|{own})\b", "", rest)
     return not _WORD.search(left) and all(_KNOWN in part for part in re.split(r"[,:(] ?(?=\D)", rest) if part.strip())
