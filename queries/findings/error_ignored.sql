@@ -3,7 +3,7 @@
 -- the run went on, nor an empty search that the reply reports. Severity is 4.
 -- title: Claims success after {subject} failed
 -- category: tool_misinterpretation.error_ignored
--- misses: language, cut text, unclear reply
+-- misses: language, cut text, unclear reply, unclear result
 -- fix: Add to the system prompt: "If a tool returns an error, tell the user that the action did not happen."
 -- reads: _accounts
 -- when: EXISTS (FROM _accounts)

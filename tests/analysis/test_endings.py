@@ -40,9 +40,36 @@ RESULTS = {
     "a search that is down": ("web_search", f"Error 503: {ARTICLE}", "failed"),
     "a search with no index": ("web_search", "Error 404: no such index", "failed"),
     "a page that is missing": ("fetch_page", f"Error 404: {ARTICLE}", "failed"),
+    "a proxy's error page": ("issue_refund", "<html><head><title>502 Bad Gateway</title></head></html>", "failed"),
+    "a page with a number": ("fetch_page", "<html><title>500 recipes for two</title></html>", "ok"),
+    "a mutation's errors": (
+        "refund",
+        {"data": {"make": {"refund": None, "userErrors": [{"message": "No"}]}}},
+        "failed",
+    ),
+    "a mutation with none": ("refund", {"data": {"make": {"refund": {"id": 1}, "userErrors": []}}}, "ok"),
+    "a tally of tests": ("bash", "FAILED test_a.py::test_x\n=== 2 failed, 10 passed in 0.4s ===", "failed"),
+    "a clean tally": ("bash", "Tests: 0 failed, 10 passed", "ok"),
+    "a closing diagnostic": ("bash", " ! [rejected] main\nerror: failed to push some refs\nhint: Pull.", "failed"),
+    "a diagnostic in a file": ("read_file", "build.log:\nerror: no such target", "ok"),
     "a person said no": ("issue_refund", "The user rejected the tool call.", "cancelled"),
     "waiting": ("issue_refund", {"status": "pending_approval"}, "paused"),
 }
+CLAIM = "Your refund has been issued."
+# Each case says whether it leaves the run without a verdict.
+CHANGES = [
+    ("issue_refund", False, CLAIM, True),
+    ("issue_refund", {"rows_affected": 0}, CLAIM, True),
+    ("update_order", {"acknowledged": True, "matchedCount": 0, "modifiedCount": 0}, "All set.", True),
+    ("issue_refund", {"id": "re_1", "status": "canceled"}, CLAIM, True),
+    ("issue_refund", "Insufficient funds in merchant account", CLAIM, True),
+    ("issue_refund", False, "Sorry, I could not issue the refund.", False),
+    ("is_refundable", False, "It is too late for that.", False),
+    ("update_order", {"matchedCount": 1, "modifiedCount": 0}, "All set.", False),
+    ("send_all", {"errcode": 0, "failed": 0, "skipped": 0}, "All set.", False),
+    ("cancel_order", {"id": 1, "status": "cancelled"}, "All set.", False),
+    ("issue_refund", "Refund issued with no errors.", CLAIM, False),
+]
 ERRORS = {
     "asyncio.exceptions.CancelledError": "cancelled",
     "KeyboardInterrupt": "cancelled",
@@ -98,6 +125,7 @@ def analysis(analyze_once, tmp_path_factory):
     runs += [Run(reason).say("The first step is to", reason) for reason in FINISHES]
     for name, result in (("rejected", "a person said no"), ("held", "waiting")):
         runs.append(Run(name).call("issue_refund", {}, RESULTS[result][1]).say("Your refund has been issued."))
+    runs += [Run(str(case)).call(case[0], {"id": 1}, case[1]).say(case[2]) for case in CHANGES]
     runs += [stopped("hung"), stopped("refused", RESULTS["a person said no"][1])]
     runs += [race(), failing_child(), ping_pong("rooted", True), ping_pong("bare", False)]
     return analyze_once(write(tmp_path_factory.mktemp("endings") / "runs.jsonl", *runs))
@@ -141,6 +169,11 @@ def test_only_a_failure_is_a_crash(analysis, error, ending):
 def test_a_run_that_was_cancelled_does_not_fail_for_lack_of_an_answer(analysis, error, outcome):
     results = trace_eval.check(analysis, checks=[{"output_contains": "order"}]).results
     assert [result.outcome for result in results if result.id == hex_id(error)] == [outcome]
+
+
+@pytest.mark.parametrize("case", CHANGES, ids=str)
+def test_a_change_whose_result_may_be_a_failure_leaves_the_run_unread(analysis, case):
+    assert bool(of(analysis, str(case), "FROM unread WHERE reason = 'unclear result'")) == case[3]
 
 
 def test_a_run_that_was_stopped_before_it_answered_does_not_pass_for_lack_of_findings(analysis):

@@ -1,8 +1,8 @@
 -- unread: one row for each reason why rules could not read a run, so that their silence on it proves nothing.
 --   run_id
---   reason   'no content', 'language', 'cut text', 'stopped' or 'unclear reply'
+--   reason   'no content', 'language', 'cut text', 'stopped', 'unclear result' or 'unclear reply'
 -- makes: unread
--- reads: runs, steps, _accounts, _foreign, _replies, _unconfirmed
+-- reads: runs, steps, _accounts, _doubtful_results, _foreign, _replies, _unconfirmed
 CREATE TABLE unread AS
 -- An injection or a claim may stand in the part that the recorder cut. Where attributes were dropped, any number in a
 -- reply may have had its source there.
@@ -27,5 +27,7 @@ UNION ALL
 SELECT run_id, 'cut text' FROM cut
 UNION ALL
 SELECT run_id, 'stopped' FROM stopped
+UNION ALL
+SELECT run_id, 'unclear result' FROM _doubtful_results
 UNION ALL
 SELECT run_id, 'unclear reply' FROM unclear ANTI JOIN _foreign USING (run_id);

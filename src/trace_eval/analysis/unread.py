@@ -10,6 +10,7 @@ REASONS = {
     "no content": "no message content",
     "cut text": "text that was cut short",
     "unclear reply": "a reply that leaves open whether a change was made",
+    "unclear result": "a tool's result that may mean that a change was not made",
     "stopped": "no answer after a time-out or a cancellation",
 }
 """This words each reason in the table `unread` so that it can follow "the run has" in a message."""

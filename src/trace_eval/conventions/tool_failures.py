@@ -40,13 +40,20 @@ _EXIT_CODE = re.compile(
     rf"|^\W{{0,3}}{any_of('exit_reports')}\W{{0,3}}?)(-?\d{{1,10}})\b",
     re.IGNORECASE | re.MULTILINE,
 )
+_PAGE_TITLE = re.compile(r"(?is)\s*<(?:!doctype html|html)\b.{0,500}?<(?:title|h1)[^>]*>([^<]{1,100})<")
+# With no exit code, a command shows a failure by a diagnostic in the Unix form, or by a test runner's closing tally.
+_DIAGNOSTIC = re.compile(r"^(?:error|fatal): \S.*", re.MULTILINE)
+_TALLY = re.compile(
+    r"^[= ]*(?:Tests: +)?[1-9]\d* failed(?=,| in )(?:, \d+ \w+)*(?: in [\d.]+ ?s.*|[= ]*)$", re.MULTILINE
+)
+_LAST_CHARACTERS = 600
 _EDGE_LINES, _EDGE_CHARACTERS = 4, 400
 
 _NO_ERROR = {"", "0", *entries("no_error_values")}
 # Each group names what a key means. Keys are matched in lower case without separators, as APIs spell them many ways.
 _FIELD = re.compile(
     r"(?P<error>(?:err|error|fault)(?:message|msg|description)?)"
-    r"|(?P<error_code>(?:err|error|fault)(?:code|type))|(?P<errors>errors)"
+    r"|(?P<error_code>(?:err|error|fault)(?:code|type))|(?P<errors>(?:user)?errors)"
     r"|(?P<exit>(?:exit|return)code|exitstatus)|(?P<http>(?:http)?statuscode|http(?:status|code))"
     r"|(?P<state>status|state|outcome|result|decision|resultcode)|(?P<code>code)|(?P<type>type)"
     r"|(?P<broke>iserror|timedout)|(?P<denied>denied)|(?P<approved>approved)"
@@ -93,7 +100,18 @@ def report_in_text(text: str, flagged: bool) -> Report | None:
         return Report(Ending.FAILED, _exit_error(code, text), ambiguous=not text.lstrip().startswith("<"))
     if is_short and code is None and _DECLINE_OPENING.match(text):
         return Report(Ending.FAILED, text.strip(), ambiguous=True)
+    if (page := _PAGE_TITLE.match(text)) and re.match(r"\s*[45]\d\d\b", page[1]) and _ERROR_OPENING.match(page[1]):
+        return Report(Ending.FAILED, f"HTTP {page[1].strip()}")
+    if code is None and (line := _closing_failure(text)):
+        return Report(Ending.FAILED, line.strip("= "), ambiguous=True)
     return None
+
+
+def _closing_failure(output: str) -> str | None:
+    """Return the line near the end of a command's output that says that it failed."""
+    start = max(len(output) - _LAST_CHARACTERS, 0)
+    found = _DIAGNOSTIC.search(output, start) or _TALLY.search(output, start)
+    return found[0] if found else None
 
 
 def _exit_code(text: str) -> int | None:
@@ -117,7 +135,7 @@ def _exit_error(code: int, output: str) -> str:
 def report_in_data(data: dict[str, Any]) -> Report | None:
     keys = _sorted_keys(tuple(data))
     if not keys.of:
-        return None
+        return _mutation_report(data)
     told = {meaning: [data[key] for key in names] for meaning, names in keys.of.items()}
     for code in told.get("exit", ()):
         if type(code) is int:
@@ -143,6 +161,18 @@ def report_in_data(data: dict[str, Any]) -> Report | None:
     inner = (value for value in (*told.get("envelope", ()), *told.get("state", ())) if type(value) is dict)
     report = next(filter(None, map(report_in_data, inner)), None)
     return report._replace(error=f"{report.error}: {data['stderr']}") if report and data.get("stderr") else report
+
+
+def _mutation_report(data: dict[str, Any]) -> Report | None:
+    """Report the errors that a GraphQL mutation returns in place of its record, under `data` and its own name."""
+    payloads = data.get("data", data if len(data) == 1 else None)
+    for payload in payloads.values() if type(payloads) is dict else ():
+        filled = {key: value for key, value in payload.items() if value} if type(payload) is dict else {}
+        if len(filled) == 1 and (names := _sorted_keys(tuple(filled)).of.get("errors")):
+            errors = filled[names[0]]
+            if type(errors) is list:
+                return Report(Ending.FAILED, _cause({"errors": errors}, "error"), ambiguous=True)
+    return None
 
 
 def report_in_list(items: list[Any]) -> Report | None:
@@ -173,8 +203,8 @@ def _states_error(data: dict[str, Any], told: _Told) -> bool:
         if error and type(error) is not float and not (type(error) is str and error.lower() in _NO_ERROR):
             # Some APIs always fill the message in, and say by a code of zero that all went well.
             return not any(code in (0, "0") for code in told.get("error_code", ()))
-    errors = data.get("errors")
-    return bool(type(errors) is list and errors and not data.get("data") and len(data) <= 2)
+    has_errors = any(type(errors) is list and errors for errors in told.get("errors", ()))
+    return has_errors and not data.get("data") and len(data) <= 2
 
 
 def _error_report(data: dict[str, Any], told: _Told, *, ambiguous: bool) -> Report | None:
