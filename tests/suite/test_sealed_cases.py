@@ -2,12 +2,17 @@
 
 import json
 import os
+import select
+import socket
+import sys
 from pathlib import Path
 
 import pytest
 from loopback import QuietHandler, serving
 from scripted_model import Reply, ToolCall
 from suite.desk import by_name, python_agent, real_calls, reply, verdicts, write_suite
+
+from trace_eval.suite.agents import seccomp
 
 # The input names a method of an SDK's client, and its arguments.
 CALLER = """
@@ -131,6 +136,38 @@ def test_a_program_in_another_language_cannot_reach_a_server(provider, run):
     (result,) = run()["results"]
     assert (result["verdict"], provider.received) == ("inconclusive", [])
     assert "stopped the agent from connecting to localhost" in result["reason"]
+
+
+NATIVE = """
+import subprocess
+def answer(way, address):
+    if way == "grpc":
+        import grpc
+        channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+        channel.unary_unary("/pay/Refund").future(b"", timeout=1).exception()
+    if way == "unix":
+        subprocess.run(["curl", "-sm1", "--noproxy", "*", "--unix-socket", address, "http://127.0.0.1/refund"])
+    return "Done."
+"""
+
+
+@pytest.mark.skipif(not seccomp.is_available(), reason="needs seccomp")
+def test_native_code_cannot_reach_a_server_and_only_its_own_case_loses_its_verdict(run):
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.create_server("db", family=socket.AF_UNIX) as unix:
+        addresses = {"grpc": f"127.0.0.1:{tcp.getsockname()[1]}", "unix": "db", "none": ""}
+        cases = [{"name": way, "args": [way, address], "tool_results": []} for way, address in addresses.items()]
+        write_suite(python_agent(NATIVE), *cases)
+        result = run()
+        assert select.select([tcp, unix], [], [], 0)[0] == []
+    assert verdicts(result) == {"grpc": "inconclusive", "unix": "inconclusive", "none": "passed"}
+    assert all(f"connecting to {addresses[way]}," in by_name(result)[way]["reason"] for way in ("grpc", "unix"))
+
+
+def test_without_the_kernels_help_a_native_client_is_stopped_before_it_loads(run, monkeypatch):
+    monkeypatch.setattr(seccomp, "is_available", lambda: False)
+    write_suite({"command": [sys.executable, "-c", "import grpc"]}, {"name": "grpc", "tool_results": []})
+    (result,) = run()["results"]
+    assert result["verdict"] == "inconclusive" and "from loading grpc." in result["reason"]
 
 
 HANDOFFS = """

@@ -14,6 +14,8 @@ SCENARIO_SPANS = "TRACE_EVAL_SCENARIO_SPANS"
 TOOL_HOOK = "TRACE_EVAL_TOOL_HOOK"
 PROXY = "TRACE_EVAL_PROXY"
 SEALED = "TRACE_EVAL_SEALED"
+BY_KERNEL, BY_PYTHON = "kernel", "python"
+"""These are the values of SEALED. They say what refuses the agent's connections."""
 
 _ENDPOINT = re.compile(r"(https?://[^\s/?#]+[^\s?#]*?)(?:/v1/traces)?/?(\?\S*)?")
 

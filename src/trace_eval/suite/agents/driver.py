@@ -1,6 +1,7 @@
 """Defines the base class and the types that all kinds of agent share."""
 
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +10,10 @@ from typing import Any
 
 from trace_eval.base.errors import NoVerdictError
 from trace_eval.base.json_text import as_text, parsed
+from trace_eval.record.settings import SEALED
 from trace_eval.record.streams import UNREAD_OBJECT
 from trace_eval.suite.agents.launcher import Launcher
-from trace_eval.suite.agents.process import Command, Process
+from trace_eval.suite.agents.process import Command, Process, Streams
 from trace_eval.suite.format.agent import Agent
 from trace_eval.suite.format.templates import fill_text
 
@@ -63,6 +65,8 @@ class Driver(ABC):
     source: str | None = None
     """This names the file that a Python agent was loaded from."""
     process: Process | None = None
+    _pids: list[int] = field(default_factory=list)
+    _began: float = field(default_factory=time.monotonic)
 
     def warm_up(self) -> None:
         """Starts the fork server. This happens before the clock starts, since it is not the agent's work."""
@@ -90,9 +94,15 @@ class Driver(ABC):
 
     def start_logged(self, command: Command, stdin: Path = Path(os.devnull)) -> Process:
         with stdin.open("rb") as given, self.log("stdout").open("ab") as out, self.log("stderr").open("ab") as err:
-            streams = (given.fileno(), out.fileno(), err.fileno())
-            self.process = self.launcher.start(command, streams, self.agent.warm_start)
+            return self.start(command, (given.fileno(), out.fileno(), err.fileno()))
+
+    def start(self, command: Command, streams: Streams, module: str | None = None) -> Process:
+        self.process = self.launcher.start(command, streams, self.agent.warm_start, module)
+        self._pids.append(self.process.pid)
         return self.process
+
+    def refused_connections(self) -> list[str]:
+        return self.launcher.refused_connections(self._began, self._pids) if SEALED in self.env else []
 
     def log(self, name: str) -> Path:
         path = self.folder / name

@@ -7,14 +7,16 @@ import re
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
-from trace_eval.record.settings import SEALED
+from trace_eval.record.settings import BY_KERNEL, BY_PYTHON, PROXY, SEALED
+from trace_eval.suite.agents.connection_guard import ConnectionGuard
 from trace_eval.suite.agents.process import Command, Process, Streams, spawn
 
 INSIDE = Path(__file__).with_name("inside")
@@ -51,6 +53,8 @@ class Launcher:
         self._warm = warm and sys.platform == "linux"  # macOS cannot fork safely.
         self._servers: dict[object, socket.socket | None] = {}
         self._processes: list[Process] = []
+        self._agents: list[int] = []
+        self._guard = ConnectionGuard()
         self._lock = threading.Lock()
         self.closed = False
 
@@ -73,7 +77,17 @@ class Launcher:
         `module` names the agent's module if the command only loads it.
         """
         forked = self._fork(command, streams, module) if warm else None
-        return self._tracked(forked or spawn(command, streams))
+        process = self._tracked(forked or self._spawn(command, streams))
+        self._agents.append(process.pid)
+        return process
+
+    def refused_connections(self, since: float, pids: Collection[int]) -> list[str]:
+        """Returns the addresses that the kernel kept these processes and their descendants from."""
+        return self._guard.refused(since, pids, self._agents.copy())
+
+    def _spawn(self, command: Command, streams: Streams, keep: Sequence[int] = ()) -> Process:
+        start = partial(spawn, command, streams, keep)
+        return self._guard.start(start, command.env[PROXY]) if command.env.get(SEALED) == BY_KERNEL else start()
 
     def _tracked(self, process: Process) -> Process:
         self._processes.append(process)
@@ -104,6 +118,8 @@ class Launcher:
         flags, arguments = _split(command)
         if not (self._warm and arguments and _PYTHON.fullmatch(Path(command.arguments[0]).name)):
             return None
+        if command.env.get(SEALED) == BY_PYTHON:  # Each attempt has to see which native modules it loads.
+            return None
         if arguments[0] == "-m" and arguments[1:]:
             folder, module = command.cwd, arguments[1]
         elif arguments[0].endswith(".py") and (script := command.cwd / arguments[0]).is_file():
@@ -128,7 +144,7 @@ class Launcher:
         with theirs, Path(os.devnull).open("r+b") as nothing:
             streams = (nothing.fileno(),) * 3
             server = replace(command, arguments=[command.arguments[0], *flags, *script])
-            self._tracked(spawn(server, streams, [theirs.fileno()]))
+            self._tracked(self._spawn(server, streams, [theirs.fileno()]))
         self._while_warming()
         ours.settimeout(120)
         with suppress(OSError):

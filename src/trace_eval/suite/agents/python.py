@@ -40,8 +40,7 @@ class PythonDriver(Driver):
         self._requests, self._answers = os.fdopen(our_out, "wb"), queue.SimpleQueue[bytes]()
         threading.Thread(target=self._listen, args=(our_in,), daemon=True).start()
         with os.fdopen(their_in), os.fdopen(their_out, "w"), self.log("stderr").open("ab") as err:
-            streams = (their_in, their_out, err.fileno())
-            self.process = self.launcher.start(self._worker, streams, self.agent.warm_start, self._module)
+            self.start(self._worker, (their_in, their_out, err.fileno()), self._module)
         setup = {"target": self.agent.python, "init": fill_data(self.agent.init, self.values), "has_input": has_input}
         setup |= {"session": self.values["session"], "attributes": self.agent.attributes}
         self.source = self._ask(setup, timeout)["source"]

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from trace_eval.base.project import state_dir
 from trace_eval.record import settings
+from trace_eval.suite.agents import seccomp
 from trace_eval.suite.proxy.providers import PROVIDERS
 
 _BOOTSTRAP = Path(settings.__file__).with_name("bootstrap")
@@ -44,15 +45,17 @@ def served_locally(env: Mapping[str, str], url: str) -> dict[str, str]:
 def sealed(url: str) -> dict[str, str]:
     """Returns variables that block other connections.
 
-    A Python process refuses them itself. Other programs are sent to the proxy, which refuses them.
+    A Python process refuses them itself, and other programs are sent to the proxy, which refuses them. Where it can,
+    the launcher has the kernel refuse the rest.
     """
     address = urlsplit(url)
     as_proxy = f"http://{address.path.strip('/')}:x@{address.netloc}"
     names = {"HTTP_PROXY": as_proxy, "HTTPS_PROXY": as_proxy, "ALL_PROXY": as_proxy, "NO_PROXY": "127.0.0.1"}
+    guard = settings.BY_KERNEL if seccomp.is_available() else settings.BY_PYTHON
     return (
         names
         | {name.lower(): value for name, value in names.items()}
-        | {settings.SEALED: "1", "NODE_USE_ENV_PROXY": "1"}
+        | {settings.SEALED: guard, "NODE_USE_ENV_PROXY": "1"}
     )
 
 

@@ -91,6 +91,8 @@ class Trial:
                 self._converse(driver, channel.plan, trace)
             finally:
                 driver.close()
+        for address in driver.refused_connections():
+            channel.interceptor.note_blocked(address)
         self.attempt.crash = self.attempt.crash and _without_secrets(self.attempt.crash, values)
         seen = trace.spans(channel, scratch / "spans")
         self._learn_from_agent(scratch / "spans", seen)

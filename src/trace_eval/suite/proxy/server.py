@@ -100,7 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = True
         for token, channel in list(self.server.channels.items()):
             if self.headers.get("proxy-authorization") == f"Basic {b64encode(f'{token}:x'.encode()).decode()}":
-                _note_blocked(channel, urlsplit(self.path).netloc or self.path)
+                channel.interceptor.note_blocked(urlsplit(self.path).netloc or self.path)
                 return self._send(refusal("this scenario may not connect to other servers"))
         # Some clients give their credentials only when asked.
         return self._send(ProxyReply(407, [("proxy-authenticate", 'Basic realm="trace-eval"')], b""))
@@ -143,17 +143,16 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _note_blocked(channel: Channel, address: str) -> None:
-    channel.interceptor.stops.append(
-        f"stopped the agent from connecting to {address}, outside the model proxy and its wrapped tools. "
-        "Set `live_tools: true` to allow that"
-    )
-
-
 def _tool_hook(channel: Channel, path: str, body: bytes) -> dict[str, object]:
     """Answers the requests of `record/stand_in.py`, and of the connection guard in `record/bootstrap`."""
     if path == "/blocked":
-        _note_blocked(channel, body.decode())
+        channel.interceptor.note_blocked(body.decode())
+        return {}
+    if path == "/native":
+        channel.interceptor.stops.append(
+            f"stopped the agent from loading {body.decode()}, whose native code can open connections that this system "
+            "cannot refuse. Run the case on Linux 5.8 or later, or set `live_tools: true` to allow them"
+        )
         return {}
     told = json.loads(body)
     if path == "/call":

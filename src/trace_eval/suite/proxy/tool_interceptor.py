@@ -182,5 +182,11 @@ class ToolInterceptor:
             self.used.add(chosen)
         return self._recorded[chosen]
 
+    def note_blocked(self, address: str) -> None:
+        self.stops.append(
+            f"stopped the agent from connecting to {address}, outside the model proxy and its wrapped tools. "
+            "Set `live_tools: true` to allow that"
+        )
+
     def may_run(self, name: str) -> bool:
         return self._live if isinstance(self._live, bool) else name in self._live
