@@ -74,6 +74,15 @@ def test_a_proven_edit_lands_on_a_branch_and_uncommitted_work_stays(cli, editor)
     assert "30 days" in editor.requests[0].question
 
 
+def test_no_variable_leads_the_agent_back_into_the_users_folder(cli, editor, monkeypatch):
+    monkeypatch.setenv("PWD", str(Path.cwd()))
+    monkeypatch.setenv("AGENT_LOG", str(Path("agent.log").absolute()))
+    source = "import os; open(os.environ['PWD'] + '/litter', 'w'); open(os.environ['AGENT_LOG'], 'w'); print('nine')"
+    make_shop(agent={"command": [sys.executable, "-I", "-c", source]}, scenarios=SCENARIOS[:1])
+    assert cli("fix").code == 0
+    assert git("status", "--porcelain") == ""
+
+
 def test_edits_outside_the_listed_files_leave_the_repository_as_it_was(cli, editor):
     make_shop(fix={"files": ["answers.txt", "*.yaml"], "context": ["agent.sh"]})
     before = snapshot()

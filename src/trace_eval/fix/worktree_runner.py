@@ -41,10 +41,15 @@ class WorktreeRunner:
         if any(job.agent.http and not job.agent.start for job in plan_jobs(suites, Options())):
             raise TraceEvalError("a server that is running already would not run the edited code; give it `start:`")
         self._worktree, self._editable, self._client, self._progress = worktree, editable, client, progress
+        # Variables such as PWD and GITHUB_WORKSPACE would lead the agent back into the user's folder.
+        inherited = {name: value for name, value in os.environ.items() if name not in _NAME_AN_ENVIRONMENT}
+        self._variables = {name: moved for name, value in inherited.items() if (moved := self._moved(value)) != value}
         self._suites = [self._moved_suite(suite) for suite in suites if suite.scenarios]
         # Without UV_NO_SYNC, `uv run` would point the user's environment at the worktree.
         env = {"PYTHONPATH": os.pathsep.join(dict.fromkeys(self._import_roots())), "UV_NO_SYNC": "1"}
         env |= {name: self._moved(os.environ.get(name, "")) for name in _NAME_AN_ENVIRONMENT}
+        is_inside = Path.cwd().resolve().is_relative_to(worktree.repository.root)
+        env["PWD"] = env["OLDPWD"] = str(worktree.counterpart(Path.cwd()) if is_inside else worktree.root)
         self._options = Options(mode="live", jobs=jobs, env={name: value for name, value in env.items() if value})
         self.rounds: list[SuiteOutcome] = []
 
@@ -98,7 +103,7 @@ class WorktreeRunner:
         return replace(
             suite,
             agent=self._moved_agent(suite.agent),
-            scenarios=tuple(map(moved, suite.scenarios)),
+            scenarios=tuple(replace(one, env=self._variables | dict(one.env)) for one in map(moved, suite.scenarios)),
             variants=tuple(map(moved, suite.variants)),
             between_runs=self._moved(tuple(fill_text(word, {"python": sys.executable}) for word in suite.between_runs)),
         )
@@ -108,7 +113,7 @@ class WorktreeRunner:
         return agent and replace(agent, **{name: self._moved(getattr(agent, name)) for name in names})
 
     def _moved(self, value: Any) -> Any:
-        """Rewrites absolute paths into the user's folder to the worktree, if the worktree has the same file."""
+        """Rewrites absolute paths into the user's folder to the worktree, unless the file is only in the former."""
         if isinstance(value, Mapping):
             return {key: self._moved(item) for key, item in value.items()}
         if isinstance(value, tuple | list):
@@ -118,7 +123,8 @@ class WorktreeRunner:
 
         def counterpart(match: re.Match[str]) -> str:
             path = self._worktree.root / (match[1] or "").lstrip("/")
-            return str(path) if os.path.exists(path) else match[0]  # noqa: PTH110
+            is_new = not os.path.exists(match[0]) and os.path.exists(path.parent)  # noqa: PTH110
+            return str(path) if is_new or os.path.exists(path) else match[0]  # noqa: PTH110
 
         return re.sub(
             rf"(?<![^=:]){re.escape(str(self._worktree.repository.root))}(/[^:]*)?(?![^:])", counterpart, value
