@@ -54,6 +54,20 @@ PROCESS = """
     with trace_eval.run(user="bob"):
         ours.send("nobody"), ours.recv()
 """
+ELSEWHERE = """
+import multiprocessing, subprocess, sys, trace_eval
+serve = trace_eval.tool("serve")(lambda user: user)
+if sys.argv[1:]:
+    serve(sys.argv[1])
+    sys.exit()
+trace_eval.instrument(quiet=True)
+ours, theirs = multiprocessing.Pipe()
+multiprocessing.get_context("fork").Process(target=lambda: theirs.send(serve(theirs.recv()))).start()
+with trace_eval.run(user="bob"):
+    ours.send("nobody"), ours.recv()
+with trace_eval.run(user="ann"):
+    subprocess.run([sys.executable, __file__, "ann"], env={})
+"""
 LOKY = """
     import loky
     for user in ("ann", "bob"):
@@ -74,13 +88,14 @@ def serve(user):
     return user
 
 
-def owners(traces):
+def owners(traces, incomplete=()):
     """For each call of `serve`, whom it served and whose run it is in."""
     spans = traces.spans()
     calls = [span for span in spans if span.name == "execute_tool serve"]
     users = {span.trace: span.attributes.get("user.id", span.name) for span in spans if not span.parent}
     users |= {span.trace: "nobody" for span in calls if not span.parent}
-    assert {span.parent for span in spans} - {span.id for span in spans} == {""}
+    known = {"", *(span.id for span in spans)}
+    assert [users[span.trace] for span in spans if span.parent not in known] == list(incomplete)
     return sorted((call.attributes["gen_ai.tool.call.result"], users[call.trace]) for call in calls)
 
 
@@ -97,7 +112,23 @@ def test_each_task_of_a_process_pool_is_in_the_run_that_gave_it(traces, python, 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_process_leaves_the_run_that_started_it_when_that_ends(traces, python, method):
     python(HEAD.replace("METHOD", repr(method)) + PROCESS)
-    assert owners(traces) == rightly("ann", "nobody")
+    assert owners(traces, incomplete=["bob"]) == rightly("ann", "nobody")
+
+
+def test_a_subprocess_joins_its_run_and_a_call_that_cannot_be_placed_leaves_its_run_incomplete(traces, python):
+    python(ELSEWHERE)
+    assert owners(traces, incomplete=["bob"]) == rightly("ann", "nobody")
+
+
+@pytest.mark.parametrize(("kind", "owner"), [(queue.Queue, "ann"), (queue.SimpleQueue, "nobody")])
+def test_a_standing_workers_call_is_in_the_run_that_asked_or_leaves_it_incomplete(traces, recording, kind, owner):
+    jobs = kind()
+    worker = threading.Thread(target=lambda: serve(jobs.get()))
+    worker.start()
+    with run(user="ann"):
+        jobs.put(owner)
+        worker.join()
+    assert owners(traces, incomplete=["ann"] if owner == "nobody" else []) == rightly(owner)
 
 
 def test_a_forked_pool_follows_a_frameworks_runs(traces, python):

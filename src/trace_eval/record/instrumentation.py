@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from trace_eval.record import application, instrumentors, processes, queues, threads
+from trace_eval.record import application, instrumentors, processes, queues, subprocesses, threads
 from trace_eval.record.problems import failing_soft, warn_once
 from trace_eval.record.recorder import Output, recorder
 from trace_eval.record.settings import RecorderSettings
@@ -75,6 +75,7 @@ def instrument(
             if old:
                 old.close()
             sdks = _patch_once()
+        subprocesses.join_parent()
         news = not old or (old.settings.destinations, old.settings.content) != (settings.destinations, settings.content)
         if news and not quiet and sys.stderr:
             print(f"trace-eval: {Status(True, settings.destinations, settings.content, sdks, sdks)}", file=sys.stderr)
@@ -127,6 +128,7 @@ def _patch_once() -> list[str]:
         (application.stand_in_for_missing_provider, "spans that have no tracer provider are not recorded"),
         (threads.follow_runs, "work in a run's threads is not counted as part of it"),
         (processes.follow_runs, "work in a run's worker processes is not counted as part of it"),
+        (subprocesses.follow_runs, "work in a run's subprocesses is not counted as part of it"),
         (queues.follow_runs, "jobs on a queue are not counted as part of the run that put them there"),
     ):
         with failing_soft(loss):

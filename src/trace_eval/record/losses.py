@@ -84,6 +84,10 @@ def _mark(trace_id: int, time_ns: int, resource: Resource, labels: dict[str, str
     return mark_below(LOSS_SPAN, trace_id, _new_id(), time_ns, resource, labels)
 
 
+def mark_incomplete(name: str, run: ReadableSpan) -> ReadableSpan:
+    return mark_below(name, run.context.trace_id, _new_id(), run.start_time or 0)
+
+
 def mark_below(
     name: str,
     trace_id: int,

@@ -27,6 +27,10 @@ class OpenCalls:
         """Workers keep an empty file here for each open call, since one that is killed cannot report anything."""
         self._asker: tuple[int, str] | None = None
 
+    @property
+    def folder_in_use(self) -> str | None:
+        return self._asker[1] if self._asker else self._folder
+
     def folder_for_workers(self) -> str | None:
         if self._asker:  # The asker's run is the one that ends last.
             return self._asker[1]
@@ -57,7 +61,7 @@ class OpenCalls:
             return []
         calls: dict[_Call, Path | None] = dict.fromkeys(self._calls.copy().values())
         with suppress(OSError, ValueError):
-            for path in Path(self._folder).iterdir() if self._folder else ():
+            for path in Path(self._folder).glob("*-*-*") if self._folder else ():
                 trace_id, span_id, start = map(int, path.name.split("-"))
                 calls[trace_id, span_id, start] = path
         own = run and _call_of(run)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from trace_eval.record.runs import Run
 
 RUN = context.create_key("trace_eval.run")
+ASKER = context.create_key("trace_eval.asker")
+"""In a worker that is in no run, this is the context that gave it its latest job."""
 _IS_TASK = context.create_key("trace_eval.is_task")
 
 
@@ -47,6 +49,13 @@ def detached_if_late() -> Context | None:
     else:  # A framework's own outermost span stands for the run.
         is_late = recorder.has_ended(span.context.trace_id) and is_agent_span(span)
     return without_run() if is_late else None
+
+
+def or_asker(parent: Context | None) -> Context | None:
+    """Returns the parent for a tool call. One that would have none goes to the open run whose job this worker took."""
+    asker = cast(Context | None, context.get_value(ASKER))
+    is_stray = asker and not trace.get_current_span(parent).get_span_context().is_valid
+    return asker if is_stray and open_run(asker) else parent
 
 
 def for_a_task() -> Context:

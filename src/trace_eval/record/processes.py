@@ -34,7 +34,7 @@ def follow_runs() -> None:
         wrapt.register_post_import_hook(partial(_patch, methods, wrapper), module)
 
 
-class _RunElsewhere(Run):
+class RunElsewhere(Run):
     """Stands in a worker process for a run of its parent process."""
 
     def __init__(self, run_id: str, sign_of_life: Path | None) -> None:
@@ -47,7 +47,7 @@ class _RunElsewhere(Run):
 
 
 @dataclass
-class _Work:
+class Work:
     """Wraps a function with what a worker needs to record it. It can be pickled if the function can."""
 
     function: Callable[..., Any]
@@ -60,28 +60,36 @@ class _Work:
     """
     run_id: str | None = None
     sign_of_life: Path | None = None
-    """This is an empty file that the run removes when it ends. It is set for work that may outlive its run."""
+    """This is a file that the run removes when it ends. It is set for work that may outlive its run."""
     asking_process: int = field(default_factory=os.getpid)
     open_calls: str | None = field(default_factory=lambda: recorder.open_calls.folder_for_workers())
+    is_task: bool = False
+    """It is known who asked for a pool's task, so a call of it that is in no run puts no run in doubt."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        from trace_eval.record.instrumentation import record_in_worker
-
         if os.getpid() != self.asking_process:
-            Handover.family = self.family
-            record_in_worker(self.settings)
-            recorder.open_calls.work_for(self.parent[0] if self.parent else 0, self.open_calls)
+            self.start_recording()
         if not self.parent:
             return self.function(*args, **kwargs)
-        trace_id, span_id, flags = self.parent
-        run = _RunElsewhere(self.run_id or "", self.sign_of_life)
-        span = SpanOfAsker(trace.SpanContext(trace_id, span_id, False, trace.TraceFlags(flags)), lambda: run.is_open)
-        in_run = context.set_value(RUN, run if self.run_id else None, context.Context())
+        run = RunElsewhere(self.run_id or "", self.sign_of_life)
         try:
-            return within(trace.set_span_in_context(span, in_run), self.function)(*args, **kwargs)
+            return within(self.context_in(run), self.function)(*args, **kwargs)
         finally:
             run.is_left = True
             run.remove_signs_of_life()
+
+    def start_recording(self) -> None:
+        from trace_eval.record.instrumentation import record_in_worker
+
+        Handover.family = self.family
+        record_in_worker(self.settings)
+        recorder.open_calls.work_for(self.parent[0] if self.parent else 0, self.open_calls)
+        recorder.stray_calls.parents_folder = None if self.is_task else self.open_calls
+
+    def context_in(self, run: RunElsewhere) -> context.Context:
+        trace_id, span_id, flags = self.parent or (0, 0, 0)
+        span = SpanOfAsker(trace.SpanContext(trace_id, span_id, False, trace.TraceFlags(flags)), lambda: run.is_open)
+        return trace.set_span_in_context(span, context.set_value(RUN, run if self.run_id else None, context.Context()))
 
 
 def _patch(methods: list[str], wrapper: Callable[..., Any], module: Any) -> None:
@@ -100,20 +108,20 @@ def _submit(submit: Any, _pool: Any, args: Any, kwargs: Any) -> Any:
     return submit(*args, **kwargs)
 
 
-def _asked_for_here(function: Callable[..., Any], settings: RecorderSettings) -> _Work:
+def _asked_for_here(function: Callable[..., Any], settings: RecorderSettings) -> Work:
     parent, run = trace.get_current_span(current_parent()).get_span_context(), open_run()
     ids = (parent.trace_id, parent.span_id, int(parent.trace_flags))
-    return _Work(function, settings, Handover.family, ids, run.id if run else None)
+    return Work(function, settings, Handover.family, ids, run.id if run else None, is_task=True)
 
 
 def _start(start: Any, process: Any, args: Any, kwargs: Any) -> Any:
     if output := recorder.output:
         with _softly:
-            process.run = _whole_life_of(process.run, output.settings)
+            process.run = whole_life_of(process.run, output.settings)
     return start(*args, **kwargs)
 
 
-def _whole_life_of(function: Callable[..., Any], settings: RecorderSettings) -> _Work:
+def whole_life_of(function: Callable[..., Any], settings: RecorderSettings) -> Work:
     """Wraps a process's main function, so that it belongs to the run that started it until that run ends.
 
     A process that a framework's span started outside any `run` is detached, since it could not learn of the end.
@@ -122,9 +130,9 @@ def _whole_life_of(function: Callable[..., Any], settings: RecorderSettings) -> 
         work = _asked_for_here(function, settings)
         descriptor, path = tempfile.mkstemp(prefix="trace-eval-run-")
         os.close(descriptor)
-        work.sign_of_life = Path(path)
+        work.sign_of_life, work.is_task = Path(path), False
         run.outermost.signs_of_life.append(work.sign_of_life)
         return work
     span = trace.get_current_span(current_parent())
     is_in_agent = isinstance(span, ReadableSpan) and is_agent_span(span)
-    return _Work(function, settings, Handover.family, (0, 0, 0) if is_in_agent else None)
+    return Work(function, settings, Handover.family, (0, 0, 0) if is_in_agent else None)

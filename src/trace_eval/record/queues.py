@@ -2,6 +2,7 @@
 
 A queue may also hold resources, such as connections, or a stream of events. So a task or thread follows the jobs only
 where it looks like a worker: it was started in a run that feeds the queue, and the first thing that it did was to take.
+A taker that was started outside any run gives only its tool calls to the job's run.
 """
 
 import queue
@@ -19,7 +20,7 @@ import wrapt
 from opentelemetry import context
 from opentelemetry.context import Context
 
-from trace_eval.record.parents import last_run, open_run, without_run
+from trace_eval.record.parents import ASKER, last_run, open_run, without_run
 from trace_eval.record.problems import failing_soft
 from trace_eval.record.runs import Run, this_task_or_thread
 
@@ -135,6 +136,11 @@ def _take(job: _Job | None, jobs: _Jobs) -> None:
 def _follow(job: _Job, jobs: _Jobs, taker: object) -> None:
     run, started_in = last_run(), cast(Run | None, context.get_value(_STARTED_IN))
     if run and run.opened_by is taker:
+        return
+    if not run and not started_in:  # Only its tool calls follow the job, since it may open runs of its own.
+        # The asker's own asker is dropped, so that no chain of contexts grows.
+        asking = context.set_value(ASKER, None, job.asker) if job.asker and not job.is_put_back else None
+        context.attach(context.set_value(ASKER, asking))
         return
     if not started_in:  # This worker has followed no job yet, so it may be an ordinary part of its run.
         if not run or run.outermost not in jobs.feeding_runs or job.is_put_back or not job.asker:

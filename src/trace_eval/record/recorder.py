@@ -19,12 +19,13 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from trace_eval.record.files import SpanFile
-from trace_eval.record.losses import Losses
-from trace_eval.record.names import SCOPE, SCORE_SPAN
+from trace_eval.record.losses import Losses, mark_incomplete
+from trace_eval.record.names import SCOPE, SCORE_SPAN, STRAY_CALL_SPAN
 from trace_eval.record.open_calls import OpenCalls, mark_of
 from trace_eval.record.problems import failing_soft, warn_once
 from trace_eval.record.scrub import attributes_of, scrub, scrub_attributes
 from trace_eval.record.settings import PROXY, RecorderSettings
+from trace_eval.record.stray_calls import StrayCalls
 
 if TYPE_CHECKING:
     from trace_eval.record.sender import Sender
@@ -138,7 +139,7 @@ class Recorder(SpanProcessor):
         self.on_first_span: Callable[[RecorderSettings], None] | None = None
         self.on_first_loss: Callable[[], None] | None = None
         self.forked = False
-        self.open_calls = OpenCalls()
+        self.open_calls, self.stray_calls = OpenCalls(), StrayCalls()
         self._scores_only: Output | None = None
         # Each value says whether the trace's root has ended.
         self._agent_traces: OrderedDict[int, bool] = OrderedDict()
@@ -168,9 +169,15 @@ class Recorder(SpanProcessor):
             self.on_end(mark_of(span))
         else:
             self.open_calls.begin(span)
+            if span.parent is None:
+                self.stray_calls.begin(span)
 
     def mark_open_calls(self, run: ReadableSpan | None = None) -> None:
-        for mark in self.open_calls.take_marks(run):
+        marks = self.open_calls.take_marks(run)
+        if run and self.stray_calls.began_during(run, self.open_calls.folder_in_use) and not _is_one_call(run):
+            warn_once("stray", "a tool was called in no run, so the runs open then are incomplete; call it in a `run`")
+            marks.append(mark_incomplete(STRAY_CALL_SPAN, run))
+        for mark in marks:
             if self.output:
                 with failing_soft("a tool call that has not ended may be missing from its run"):
                     self.output.write(mark)
@@ -223,6 +230,7 @@ class Recorder(SpanProcessor):
 
     def _after_fork(self) -> None:
         self.forked, self._scores_only, self.open_calls = True, None, OpenCalls()
+        self.stray_calls = StrayCalls()
         self.output = self.output and Output(self.output.settings)
 
 
@@ -236,6 +244,10 @@ def is_agent_span(span: ReadableSpan) -> bool:
 def _is_tool_span(span: ReadableSpan) -> bool:
     attributes = attributes_of(span)
     return any(key in attributes and value in (None, attributes[key]) for key, value in _TOOL_SIGNS.items())
+
+
+def _is_one_call(root: ReadableSpan) -> bool:
+    return _is_tool_span(root) or attributes_of(root).get("openinference.span.kind") in ("LLM", "EMBEDDING")
 
 
 def _losses() -> Losses:

@@ -9,10 +9,12 @@ from opentelemetry import trace
 from trace_eval.record.calls import Call, traced
 from trace_eval.record.known_secrets import in_trace
 from trace_eval.record.langchain import current_parent
+from trace_eval.record.parents import or_asker
 from trace_eval.record.problems import warn_once
 from trace_eval.record.recorder import recorder
 from trace_eval.record.settings import TOOL_HOOK
 from trace_eval.record.spans import OwnSpan
+from trace_eval.record.subprocesses import join_parent
 from trace_eval.record.values import argument_namer, as_text
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,6 +37,7 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
         warn_once("tool", f"@tool needs a function, not a {type(function).__name__}: put it below other decorators")
         return function
     name = name or getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    join_parent()
     span_name = f"execute_tool {name}"
     name_arguments = argument_namer(function.__func__ if isinstance(function, classmethod) else function)
 
@@ -44,7 +47,7 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
         if output.settings.content:
             attributes["gen_ai.tool.call.arguments"] = as_text(name_arguments(args, kwargs))
-        span = OwnSpan(span_name, current_parent(), attributes)
+        span = OwnSpan(span_name, or_asker(current_parent()), attributes)
         recorder.on_tool_start(span)
         return Call(span, trace.set_span_in_context(span), _keep_result if output.settings.content else None)
 
