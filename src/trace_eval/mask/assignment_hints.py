@@ -52,4 +52,13 @@ _SIGNS = [
     r"""(?i:tokens)[\\"']*: *\[""",
     r"(?i:key|token|pass)(?: (?:is|was|to|as|for|of|on|has|string)[ :]|\r?\n +value)",
 ]
+_PREFIXED_VALUE = r"[^ \nn]  +value: "
+FURTHER_HINT = (
+    r"(?:ery|kup|tch|fa)(?:[_-]c|C)ode|(?:ERY|KUP|TCH|FA)_CODE|(?:ity|ret|nge)(?:[_-]a|A)nswer|(?:ITY|RET|NGE)_ANSWER"
+    rf"""|{_PREFIXED_VALUE}|["'](?:\r?\n|\\+n) +value: """
+)
+"""This matches the names in OTHER_PASSWORDS, and YAML pairs with prefixes or quotes. HINT has no room for them."""
+FURTHER_SIGN = "  value: |[ypah][_-]cod|[ypah]Cod|[YPAH]_COD|[ye][_-]answ|[ye]Answ|[YE]_ANSW"
+ACROSS_LINES = rf"""(?i:{_SURE}|key|token|pass)[\\"']*(?:: *[|>][-+]?| *[:=] *[(\[])(?:\r?\n|\\+n)|{_PREFIXED_VALUE}"""
+"""This matches where a name's value may be on a later line."""
 HINT, SIGN = "|".join(_HINTS), "|".join(_SIGNS)

@@ -3,23 +3,25 @@
 import re
 from collections.abc import Iterator
 
-from trace_eval.mask.assignment_hints import HINT, SIGN, VERB
+from trace_eval.mask.assignment_hints import FURTHER_HINT, FURTHER_SIGN, HINT, SIGN, VERB
 from trace_eval.mask.lookalikes import is_code, is_prose
 from trace_eval.mask.names import (
     AUTH_SCHEME,
     NAMING_KEYS,
+    OTHER_PASSWORDS,
     Needs,
     SecretName,
     secret_in,
     secret_name,
 )
-from trace_eval.mask.patterns import PASSWORD, QUOTE, Family, Hit, Text
+from trace_eval.mask.patterns import PASSWORD, QUOTE, Family, Hit, Text, matcher
 
 # Every name of a secret holds one of these. To look for each by itself is several times as fast as one pattern.
 STEMS = ["pass", "pw", "psw", "psk", "secret", "auth", "cookie", "cv", "pin", "key", "token", "cred", "_pat", "salt"]
 STEMS += ["bearer", "jwt", "otp", "phrase", "mnemonic", *PASSWORD.rpartition(")|")[2].split("|")]
 _NAME_END = re.compile(r"密码|パスワード|(?:[.-]?\w){1,64}+")
 _NAME_BACKWARDS = re.compile(r"[\w.-]*")
+_IN_AN_ARN = re.compile(r"\barn:[\w:${}*-]*:\Z")
 _WORD_BEFORE = re.compile(r"[A-Za-z]+ \Z")
 
 _TYPE = r"[a-z&*][a-z0-9_.&'<>\[\] |?]{0,40}"
@@ -73,7 +75,9 @@ _LONGEST_RESCAN = 256
 
 def find_named_values(text: Text) -> Iterator[Hit]:
     done = 0
-    for at in sorted(at for stem in STEMS for at in _places(text.lower, stem)):
+    # These two are common words, so they are looked at only in a text that has such a name.
+    stems = [*STEMS, "code", "answer"] if matcher(OTHER_PASSWORDS)(text.lower.encode(errors="replace")) else STEMS
+    for at in sorted(at for stem in stems for at in _places(text.lower, stem)):
         if at < done or not (match := _NAME_END.match(text.lower, at)):
             continue
         done = end = match.end()
@@ -83,6 +87,8 @@ def find_named_values(text: Text) -> Iterator[Hit]:
         if start == match.start() and (word := _WORD_BEFORE.search(text.plain, max(0, start - 16), start)):
             written = word[0] + written if written.lower() in ("key", "token") else written
         if not (name := secret_name(written)) or text.plain[start : end + 1] == "PASS:":  # a test's result
+            continue
+        if "arn:" in before and _IN_AN_ARN.search(before):  # it names a secret, and holds none
             continue
         for link in _links(text.lower, start, end):
             value_end, hit = _value(text, name, start, end, link)
@@ -131,7 +137,8 @@ def _value(text: Text, name: SecretName, name_start: int, name_end: int, link: r
             return end, None
     if (link["element"] and not is_sure) or (link["space"] and "\n" in link["space"] and not written.startswith("-")):
         return end, None
-    if link["space"] and not is_sure and (name.label != "password" or name.needs):  # as after the verb "pass"
+    has_other_meanings = name.label != "password" or (name.needs and written.lower() != "pw")  # as "pass" has
+    if link["space"] and not is_sure and has_other_meanings:
         name = name._replace(needs=max(name.needs, Needs.RANDOM))
     is_pin = name.label == "password" and value.isdigit() and len(value) > 3 and not link["space"]
     if not is_sure and not is_pin:
@@ -217,3 +224,4 @@ def _bare_end(plain: str, start: int, name: SecretName, link: re.Match[str]) -> 
 
 
 NAMED_VALUES = Family(HINT, find_named_values, SIGN)
+FURTHER_NAMED_VALUES = Family(FURTHER_HINT, find_named_values, FURTHER_SIGN)

@@ -54,6 +54,7 @@ _PLACES = [
     re.compile(r"""identified by (?P<secret>[^\s;"'\\]++)(?P<bare>)"""),
     re.compile(rf"""password for {QUOTE}?[^\s=]{{1,100}} ?= ?(?:password\()?{_SECRET}"""),
     re.compile(r"(?:/user:|net user )\S{1,100}+ (?P<secret>[^\s/*\"\\]++)(?P<bare>)"),
+    re.compile(rf"\bac[0-9a-f]{{32}}{QUOTE},\s*{QUOTE}(?P<secret>[0-9a-f]{{32}})\b"),  # Twilio's account and token
     re.compile(rf"convertto-securestring (?:-string )?{_SECRET}"),
     re.compile(
         rf"(?:{_LOGINS}) ?=? ?\((?:[\w.]++, ?(?={QUOTE}))?(?:{_STRING}, ?){{1,2}}{_SECRET}(?:\)|, ?{_STRING}\))"
@@ -156,8 +157,8 @@ COMMANDS = Family(
 PLACES = Family(
     rf"(?i:identified (?:with [a-z0-9_]+ )?by |password for [^ ]+ ?=|convertto-securestring"
     rf"|(?:{_LOGINS}) ?=? ?\((?:[a-z0-9_.]+, ?)?{QUOTE})"
-    r"|pass:[^ ]|sudo -S|chpasswd|-stdin|--with-token|/user:|net user ",
+    r"|pass:[^ ]|sudo -S|chpasswd|-stdin|--with-token|/user:|net user |[\"']AC[0-9a-f]{4}",
     find_by_place,
     r"(?i:identified [bw]|password|securestr|(?:auth|login|credentials?|nection|nticate|mysqli|nnect|pdo) ?=? ?\()"
-    r"|pass:|sudo -S|chpasswd|-stdin|-token|/user:|net user ",
+    r"|pass:|sudo -S|chpasswd|-stdin|-token|/user:|net user |[\"']AC[0-9a-f]",
 )

@@ -18,6 +18,7 @@ _REFERENCE = re.compile(
     | (?:~|\.\.?)/ | /(?:[a-z_.-]+|Users|Volumes)/[\w./-]*$ | /[a-z]+$
     | [A-Z]:\\ | [\w./-]+\.(?:pem|key|json|txt|p12|crt|env|ya?ml)$
     | projects/[\w-]+/secrets/
+    | (?:[~^]|[<>=~]=|[<>])[ ]?\d{1,3}\.[\dx]{1,3}(?:$|[., ]) | \d{1,2}\.\d{1,2}\.\d{1,2}$  # a package's version
     """,
     re.VERBOSE,
 )
@@ -41,7 +42,8 @@ _COMMON_WORD = re.compile(
     rf"|please|enter|required|invalid|will|can|has|from|by|when|option|flag|argument|{_SECRET_WORD})(?:$|[ .,:?!])"
 )
 _OF_MESSAGES = re.compile(
-    rf"(?i)\b(?:must|should|cannot|not|too|please|enter|required|invalid|your|at least|{_SECRET_WORD})\b"
+    rf"(?i)\b(?:must|should|cannot|not|too|please|enter|required|invalid|your|at least|{_SECRET_WORD}"
+    rf"|{PASSWORD}|mot de passe|wachtwoord)\b"
 )
 _NAME = r"[$@]?[A-Za-z_][A-Za-z_]*(?:(?:2|8|32|64|256)[A-Za-z_]*|\d)?"
 _PATH = rf"{_NAME}(?:(?:[?!]?\.|->|::){_NAME})"

@@ -28,12 +28,14 @@ class SecretName(NamedTuple):
 
 KEY_KINDS = "api|access|secret|private|account|subscription|signing|encryption|master|auth|licen[cs]e"
 TOKEN_KINDS = "access|refresh|auth|api|session|bearer|bot"
+OTHER_PASSWORDS = "(?:recovery|backup|scratch|mfa|2fa)[_-]?code|(?:security|secret|challenge)[_-]?answer"
+"""These open an account as a password does."""
 NAMING_KEYS = "name|key|field|label|header|selector|id|variable|element|locator|target"
 """As in `{"name": "password", "value": "..."}`."""
 AUTH_SCHEME = re.compile(r"(?i)(?:bearer|basic|token|api-?key|key|bot|ssws|splunk|oauth|negotiate|ntlm) +")
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|[0-9]+")
-_PHRASE = re.compile("(?i)(?:recovery|seed|secret|pass)[ _-]?phrase")
+_PHRASE = re.compile(f"(?i)(?:recovery|seed|secret|pass)[ _-]?phrase|{OTHER_PASSWORDS}")
 _SECRET_WORD = re.compile(
     rf"(?P<password>.*(?:{PASSWORD}|pwd)|(?:db|pg|ssh|smtp|store|key|require|user|admin|root|mail|ftp|bind)(?:pass|pw)"
     r"|(?:check|hash)pw|masterauth|psk|mnemonic)s?|(?P<short>pass|pw|psw|pswd)|(?P<code>cv[vc]|pin|t?otp)|(?P<cookie>cookies?)"
@@ -137,6 +139,7 @@ def secret_in(value: str, name: SecretName | None) -> Hit | None:
         found = secret.isdigit() and 3 <= len(secret) <= 6
     elif label == "cookie":
         found = bool(re.match(r"[\w.%-]+=[^\s=]", secret)) and not is_placeholder(secret.partition("=")[2])
+        found = found or ("=" not in secret.rstrip("=") and is_random(secret) and not is_made_of_words(secret))
     elif needs is Needs.ANYTHING:
         is_count = secret.isdigit() and len(secret) < (3 if label == "password" else 6)
         is_count = is_count or (secret.isupper() and secret.isalpha() and len(secret) < 4)  # an abbreviation

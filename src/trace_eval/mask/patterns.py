@@ -1,7 +1,9 @@
 """What the searches for each family of secrets share."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from trace_eval.mask.markers import MARKER
@@ -15,6 +17,7 @@ GAP = r"(?:[ \t\r\n]|\\+[nrt])"
 # In escaped text a value may follow the letter or digit that ends an escape.
 AFTER_ESCAPE = r"(?<=\\[nrtbf])|(?<=\\u[0-9a-fA-F]{4})|(?<=\\x[0-9a-f]{2})"
 _SAME_LENGTH = {"\\n": "\r\n", "\\r": "\r\r", "\\t": " \t", "\\x00": "\r\r\r\n", "\0": "\n", "\xa0": " ", "İ": "I"}
+_SAME_LENGTH |= {"│": "|", "┆": "|"}  # Data frames and terminals draw tables with these.
 
 
 class Text:
@@ -67,6 +70,18 @@ def joined(hits: list[Hit]) -> list[Hit]:
         else:
             kept.append((start, end, label))
     return kept
+
+
+def find_without(parts: list[str], find: Callable[[str], Iterable[Hit]]) -> list[Hit]:
+    """Searches a text with every second part left out. The places that it returns are those in the whole text."""
+    seen = parts[::2]
+    ends = list(accumulate(map(len, seen)))
+    shifts = [0, *accumulate(map(len, parts[1::2]))]
+
+    def place(at: int) -> int:
+        return at + shifts[bisect_right(ends, at)]
+
+    return [(place(start), place(end - 1) + 1, label) for start, end, label in find("".join(seen))]
 
 
 def replaced(text: str, hits: list[Hit], stand_in: Callable[[str, str], str]) -> str:

@@ -26,15 +26,16 @@ _ACCOUNT_WORD = r"(?i:iban|(?:account|routing)[ _]?(?:number|no))"
 _WHOSE = "(street|home|billing|shipping|delivery|mailing|postal)"
 _FIELDS = {
     "first name": "(?i:(first|given|middle)[ _-]?name)",
-    "last name": "(?i:(last|family|sur)[ _-]?name)",
+    "last name": "(?i:(last|family|sur|.*maiden)[ _-]?name)",
     "name": f"(?i:(full|billing|shipping|legal|(card|account)[ _-]?holder|{_PERSON})[ _-]?name)",
     "phone": f".*{_PHONE_WORD}",
-    "street": f"(?i:({_WHOSE}[ _-]?)?address([ _-]?line)?[ _-]?[12]?|street)",
+    "street": f"(?i:({_WHOSE}[ _-]?)?(addr(ess)?|street)([ _-]?(line|name))?s?[ _-]?[123]?)",
     "postcode": "(?i:zip[ _-]?(code)?|post(al)?[ _-]?code)",
     "birth date": "(?i:dob|date[ _-]?of[ _-]?birth|birth[ _-]?(date|day))",
     "id number": f"(.*[_ .-])?{_ID_WORD}",
     "account": f"(.*[_ .-])?{_ACCOUNT_WORD}",
 }
+_PART_OF_ADDRESS = re.compile(r"(?i)lines?[ _-]?\d?|formatted|full|text|road|building|apartment|apt|flat|suite")
 _DIGITS = r"\d(?:[ .()-]{0,2}\d){6,14}"
 _CODE = r"(?=[A-Z-]{0,6}\d)[A-Z0-9](?:[A-Z0-9-]| (?=\d)){4,32}[A-Z0-9]"
 _SHAPES = {"phone": rf"[+(]?{_DIGITS}", "id number": f"(?i:{_CODE})", "account": f"(?i:{_CODE})"}
@@ -118,8 +119,10 @@ def personal_values(data: Any, name: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(data, dict):
         # A bare `name` may be a product's, so its neighbours decide.
         is_person = re.search(f"(?i)({_PERSON})s?$", name) or re.search("(?i)email|phone|dob", " ".join(data))
+        is_address = _announced(name) == "street" or any(_announced(key) == "postcode" for key in data)
         for key, item in data.items():
-            yield from personal_values(item, "full name" if key.lower() == "name" and is_person else key)
+            meant = "full name" if key.lower() == "name" and is_person else key
+            yield from personal_values(item, "street" if is_address and _PART_OF_ADDRESS.fullmatch(key) else meant)
     elif isinstance(data, list):
         for item in data:
             yield from personal_values(item, name)

@@ -4,7 +4,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, starmap
 from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any
 
@@ -15,6 +15,7 @@ from trace_eval.mask.colours import COLOUR_CODE
 from trace_eval.mask.commands import find_in_list
 from trace_eval.mask.headings import HEADINGS_KEY, LISTS, headings_above, headings_beside, is_table
 from trace_eval.mask.known import learn
+from trace_eval.mask.kubernetes import SECTIONS, is_secret_value
 from trace_eval.mask.markers import Key, marker, process_key
 from trace_eval.mask.names import NAMING_KEYS, joins_spans, names_an_id, secret_in, secret_name
 from trace_eval.mask.patterns import Fields, Hit, Text, joined, matcher, replaced
@@ -154,10 +155,21 @@ class _Masker:
             if _VALUE_KEY.fullmatch(name):  # the name of a pair's value is beside it, or above it
                 beside = beside or _name_of_pair(fields) or (outer if secret_name(outer) else " ")
                 name = name if beside == " " else beside
+            if name in SECTIONS and isinstance(value, dict | Fields) and dict(fields).get("kind") == "Secret":
+                value = self._of_a_secret(name, value)
             if is_table(value) and not HEADINGS_KEY.fullmatch(name):
                 headings = headings_beside(fields) if headings is None else headings
                 value = self._rows(headings, value)
             yield self._text(key) if isinstance(key, str) and len(key) > 15 else key, self.value(name, value)
+
+    def _of_a_secret(self, section: str, values: dict[Any, Any] | Fields) -> dict[Any, Any] | Fields:
+        """Masks a section of a Kubernetes Secret."""
+
+        def masked(key: Any, value: Any) -> tuple[Any, Any]:
+            is_secret = isinstance(value, str) and is_secret_value(section, str(key), value)
+            return key, _hide("secret", value, self._key) if is_secret else value
+
+        return Fields(starmap(masked, values)) if isinstance(values, Fields) else dict(starmap(masked, values.items()))
 
     def _items(self, name: str, items: Sequence[Any]) -> list[Any]:
         masked = list(items)

@@ -32,7 +32,7 @@ def find_in_tables(text: Text) -> Iterator[Hit]:
             continue
         names = [secret_name(title.strip(' *"')) for title in titles]
         for line in lines:
-            if line[1] and not line[1].strip("-+|=: "):
+            if line[1] and not line[1].strip("-+|=: ─═├┼┤╞╪╡"):
                 continue
             if len(cells := line[1].split(separator)) != len(titles):
                 break
@@ -62,9 +62,10 @@ ROWS_HINT = rf"{_JSON_HEADING}(?s:.*){ROWS_SIGN}|{ROWS_SIGN}(?s:.*){_JSON_HEADIN
 INSERTS = Family(
     rf"(?i:{_HEADING}[a-z0-9_, `\\\"]*\)(?:[ \r\n]|\\+n)*values)", find_in_inserts, r"(?i:\)(?:[ \r\n]|\\+n)*values)"
 )
-_SEPARATOR = r"(?:\| *\**|[,;]|\t|\\t)"
+_BAR = r"(?:[|│┆]|\\+u250[26])"
+_SEPARATOR = rf"(?:{_BAR} *\**|[,;]|\t|\\t)"
 TABLES = Family(
-    rf"(?i:{_SEPARATOR}[a-z_]*{_HEADING}\** *(?:[|,;\t\r\n]|\\+[rnt])|{_HEADING}\** *(?:\||\t|,[a-z]))",
+    rf"(?i:{_SEPARATOR}[a-z_]*{_HEADING}\** *(?:[|,;\t\r\n]|\\+[rnt])|{_HEADING}\** *(?:{_BAR}|\t|,[a-z]))",
     find_in_tables,
     r"(?i:pass[wpc]|secret|(?:token|key)\** *(?:[|,\t\r\n]|\\+[rnt]))",
 )

@@ -29,6 +29,11 @@ _SIGNED = (
 _SIGNATURE = re.compile(rf"(?:{_SIGNED})([A-Za-z0-9%+/=_~.-]{{16,}}+)")
 
 
+# Whoever has such a link can take the account, or join it.
+_ACTION = r"/(?:reset|password|magic|invite|activate|verify|confirm|recover)(?:[_-][a-z]+)?/"
+_ONE_TIME_LINK = re.compile(rf"://[^\s\"'<>]{{1,200}}?{_ACTION}(?:[\w=-]{{1,12}}/){{0,2}}([\w%=~-]{{20,}}+)(?!\.[a-z])")
+
+
 def find_user_info(text: Text) -> Iterator[Hit]:
     for url in _USER_INFO.finditer(text.plain):
         user, password = url[1], url[2] or ""
@@ -58,6 +63,17 @@ def find_signatures(text: Text) -> Iterator[Hit]:
             yield match.start(1), match.start(1) + len(signature), "token"
 
 
+def find_one_time_links(text: Text) -> Iterator[Hit]:
+    for link in _ONE_TIME_LINK.finditer(text.plain):
+        if is_random(link[1]) and not is_placeholder(link[1]):
+            yield *link.span(1), "token"
+
+
+ONE_TIME_LINKS = Family(
+    rf"{_ACTION}[A-Za-z0-9_=/-]*[0-9A-Z]",
+    find_one_time_links,
+    "/(?:reset|magic|invite|activ|verif|confirm|recover)",
+)
 USER_INFO = Family(rf":{_SLASH}{_SLASH}{_USER}*(?::{_PASSWORD}*)?@", find_user_info)
 CONNECTIONS = Family(
     rf"@(?:(?:tcp6?|unix|cloudsql)\(|/[A-Za-z]|{_HOST}:[0-9][0-9])|oracle:[a-z]+:|sqlplus |[xm]pdp |sqlldr |rman target"

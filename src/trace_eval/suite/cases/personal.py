@@ -79,7 +79,8 @@ class _Disguise:
     def _learn(self, kind: str, value: str) -> Iterator[str]:
         """Gives a value its stand-in, and yields the patterns that find the value in any text."""
         if not kind.endswith("name"):
-            if kind == "email" or (len(value) > 3 and re.search(r"\d", value) and not re.search(r"@|\[masked:", value)):
+            is_specific = re.search(r"\d", value) or (kind == "street" and " " in value and value.istitle())
+            if kind == "email" or (len(value) > 3 and is_specific and not re.search(r"@|\[masked:", value)):
                 self._add(kind, value)
                 yield f"(?i:{re.escape(value)})"
             return
