@@ -61,7 +61,9 @@ def _find(families: list[Family], text: Text) -> list[Hit]:
 
 def _find_in_plain(text: str) -> list[Hit]:
     encoded, forms = text.encode(errors="replace"), Text(text)
-    hinted = [family for family in _FAMILIES if matcher(family.hint)(encoded)]
+    # One pass for a group's hint usually spares one for each of its families.
+    likely = {one for group, hint in zip(_GROUPS, _HINTS, strict=False) if matcher(hint)(encoded) for one in group}
+    hinted = [family for family in _FAMILIES if family in likely and matcher(family.hint)(encoded)]
     found = [*_find(hinted, forms), *find_known(forms)]
     searches = {family.find for family in hinted}
     if of_lines := [family for family in _OF_LINES if family.find in searches and matcher(family.hint)(encoded)]:
