@@ -96,6 +96,7 @@ grouped AS (
 spending AS (SELECT nullif(sum(priced_usd::DECIMAL(28, 12))::DOUBLE, 0) AS usd FROM runs)
 SELECT * EXCLUDE (example, weight),
     example[1] AS example_run_id, example[2] AS example_step, example[3] AS evidence, example[4] AS detail,
+    CASE WHEN source = 'llm' AND rule = 'review' THEN (SELECT round(sum(weight)) FROM reviews) END AS among_runs,
     round(weight * (1 + $spending_boost * coalesce(cost_usd / (SELECT usd FROM spending), 0)), 3) AS impact
 FROM grouped
 ORDER BY status IN ('muted', 'resolved'), impact DESC, problem_id;

@@ -31,7 +31,7 @@ from trace_eval.llm.privacy import Placeholders
 def test_personal_data_is_hidden_whole_and_comes_back(personal, frame):
     placeholders, text = Placeholders(b"key"), frame.replace("{}", personal)
     hidden = placeholders.hide(text)
-    [marker] = set(re.findall(r"\[\w+:\w{8}\]", hidden))
+    [marker] = set(re.findall(r"\[\w+:[\w~]+\]", hidden))
     assert hidden == frame.replace("{}", marker)
     assert placeholders.restore(hidden) == text
 
@@ -84,3 +84,19 @@ def test_fit_leaves_no_half_of_an_address_or_number():
     for limit in range(40, 90):
         hidden = re.sub(r"\[.*?\]", "", Placeholders(b"key").hide(fit(text, limit)))
         assert not re.search(r"zed|quux|\d", hidden)
+
+
+@pytest.mark.parametrize("around", ["请不要取消订单只把发票发到{}谢谢", "請求書を{}に送りました。", "메일은{}입니다"])
+def test_an_address_in_a_script_with_no_spaces_takes_no_words_along(around):
+    placeholders = Placeholders(b"key")
+    assert placeholders.hide(around.format("li.wei@example.cn")) == around.format(
+        placeholders.hide("li.wei@example.cn")
+    )
+
+
+def test_spellings_of_one_value_share_a_code_and_a_labelled_number_is_hidden_everywhere():
+    placeholders = Placeholders(b"key")
+    text = "+1 415 555 0134, (415) 555-0134, Bob@Example.com, bob@example.com, account_number: 99887766, to 99887766"
+    hidden = placeholders.hide(text)
+    assert len(set(re.findall(r"\[(\w+:\w+)", hidden))) == 3 and "9988" not in hidden
+    assert placeholders.restore(hidden) == text

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -207,3 +208,19 @@ def test_the_review_of_a_run_outside_the_project_can_be_deleted(cli, model, desk
     assert deleted.code == 0 and "Deleted in part" in deleted.out
     assert not any(SAID[WRONG_DAY] in path.read_text() for path in Path(".trace-eval/traces").glob("*.jsonl"))
     assert rows(desk, "SELECT count(*) FROM reviews") == [(9,)]
+
+
+def test_a_loosely_written_reply_is_read(model, desk):
+    def loose(conversation):
+        reply = reviewer(conversation).replace('"issues": []', '"issues": null').replace("lamp cancelled", "\\ud83d")
+        return reply.replace(SAID[WRONG_DAY], f"“{SAID[WRONG_DAY]}”")
+
+    model.script = loose
+    result = trace_eval.review(desk)
+    assert (result.work.read, result.work.dropped_issues, result.failure_rate.estimate) == (10, 0, 0.4)
+
+
+def test_two_reviews_at_once_pay_for_each_run_once(model, desk):
+    with ThreadPoolExecutor(2) as pool:
+        assert sum(result.work.read for result in pool.map(trace_eval.review, [desk, desk])) == 10
+    assert len(model.requests) == 11

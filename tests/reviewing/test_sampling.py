@@ -5,7 +5,8 @@ from random import Random
 from statistics import fmean
 
 import pytest
-from order_desk import WHOLE_ORDER, answer_file, order_run
+from order_desk import WHOLE_ORDER, answer_file, order_run, reviewer
+from scripted_model import Reply
 from spans import write
 
 import trace_eval
@@ -58,3 +59,24 @@ def test_the_estimate_covers_the_truth_and_claims_nothing_of_runs_that_came_late
 def test_reading_only_failed_runs_does_not_make_all_runs_fail(desk):
     result = review(desk, where="output LIKE '%whole%'")
     assert result.runs["uncovered"] == 7 and result.failure_rate.interval == [0.3, 1]
+
+
+def test_the_draw_holds_if_runs_come_before_the_replies_do():
+    runs = [order_run(f"r{n}", WHOLE_ORDER * (n % 3 == 0), n) for n in range(120)]
+    trace_eval.review(write("old.jsonl", *runs[:60]), sample=40, requests="requests.jsonl")
+    replies = answer_file(Path("requests.jsonl"), Path("replies.jsonl"))
+    result = trace_eval.review("old.jsonl", write("new.jsonl", *runs[60:]), replies=replies)
+    assert result.runs["read_at_random"] >= 20 and result.failure_rate.estimate == pytest.approx(1 / 3, abs=0.1)
+    assert result.causes[0]["among_runs"] == pytest.approx(60, abs=15)
+
+
+def test_failures_that_the_model_refuses_to_read_are_not_taken_for_successes(cli, model, desk):
+    model.script = lambda one: Reply("No.", stop="refusal") if "whole order is" in one.question else reviewer(one)
+    assert cli("review", desk).out.startswith("Between 10% and 40% of runs fail")
+
+
+def test_reading_more_old_runs_does_not_bring_a_resolved_cause_back(cli):
+    path = write("runs.jsonl", *(order_run(f"r{n}", WHOLE_ORDER, n) for n in range(12)))
+    (cause,) = review(path, sample=1).causes
+    assert cli("problems", "resolve", cause["problem_id"], path).code == 0
+    assert review(path).causes[0]["status"] == "resolved"

@@ -50,6 +50,7 @@ def test_a_share_is_read_once_and_a_cause_keeps_its_id_after_its_runs_are_out_of
     model.script = lambda one: reviewer(one).replace(f'"cause": "{WHOLE_ORDER}"', '"cause": "Cancels too much"')
     look(order_run("much later", WHOLE_ORDER, 10**8), daily_usd=50)
     assert rows("SELECT title, runs FROM problems") == [(WHOLE_ORDER, read + 1)]
+    assert trace_eval.analyze("store").links.other_traces == 0
 
 
 def test_the_limit_holds_over_a_restart(model, look):

@@ -1,5 +1,5 @@
 -- One row that describes the links: the batches, and the spans that are in no run.
--- reads: _members, _runs, _segments
+-- reads: _members, _runs, _segments, _span_rows
 WITH members AS MATERIALIZED (SELECT row, content_row, call, trace, run, batch, kind FROM _members),
 -- Rows are numbered upwards from each segment's first, so the high bits find the few that a batch can have rows in.
 sources AS (
@@ -21,7 +21,7 @@ SELECT
         FROM sources JOIN contents USING (batch) JOIN names USING (batch)
     ) AS batches,
     count(*) AS spans,
-    count(DISTINCT trace) FILTER (run IS NULL) AS other_traces,
+    count(DISTINCT trace) FILTER (run IS NULL AND NOT is_score) AS other_traces,
     count(*) FILTER (run IS NULL) AS other_spans,
-    count(*) FILTER (kind IS NULL) AS spans_not_understood
-FROM members;
+    count(*) FILTER (kind IS NULL AND NOT is_score) AS spans_not_understood
+FROM (SELECT *, row IN (SELECT row FROM _span_rows WHERE name = 'trace_eval.score') AS is_score FROM members);

@@ -44,6 +44,7 @@ class ReplyCache:
 
     def put(self, request: Request, text: str) -> None:
         with suppress(OSError):  # a full disk must not lose an answer that is already paid for
+            (private_dir("cache") / FOLDER).mkdir(mode=0o700, exist_ok=True)
             write_whole(self._path(request), mask_text(text).encode(errors="replace"), private=True)
 
     def _path(self, request: Request) -> Path:

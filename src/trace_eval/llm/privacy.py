@@ -2,24 +2,28 @@
 
 import hmac
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from trace_eval.base.json_text import canonical
 from trace_eval.llm.messages import Completion, ModelTurn, Request, Tool
 from trace_eval.mask import mask_value
-from trace_eval.mask.patterns import replaced
+from trace_eval.mask.patterns import Hit, joined, replaced
 from trace_eval.mask.personal import IDENTIFIERS, find_personal, kind_of_field
 from trace_eval.spans.messages import Message, ToolCall, ToolResult
 
-_PLACEHOLDER = re.compile(r"(\[)?((?:email|phone|account|id_number):[0-9a-f]{8})(?(1)\])")
+_PLACEHOLDER = re.compile(r"(\[)?((?:email|phone|account|id_number):[0-9a-f]{8}(?:~[0-9a-f]{3})?)(?(1)\])")
+_NUMBER = re.compile(r"[A-Za-z0-9]+(?:-[A-Za-z0-9]+)*")
+_PHONE_DIGITS = 9
+"""Only the last digits are the same with and without a country's code."""
 
 
 class Placeholders:
     """Swaps personal data for markers such as `[email:5c1f09ab]`, and back.
 
     A marker is a keyed hash. It is the same in every request of a project, and nobody can test a guess against it
-    without the key.
+    without the key. Other spellings of one value share the hash, and are told apart after a `~`.
     """
 
     def __init__(self, key: bytes) -> None:
@@ -28,7 +32,8 @@ class Placeholders:
 
     def hide(self, text: str) -> str:
         text = self._masked(text.encode(errors="replace").decode())
-        return replaced(text, find_personal(text, IDENTIFIERS), self._marker)
+        hits = find_personal(text, IDENTIFIERS)
+        return replaced(text, joined([*hits, *_repeats(text, hits)]), self._marker)
 
     def restore(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda match: self._originals.get(match[2], match[0]), text)
@@ -75,6 +80,19 @@ class Placeholders:
         return self.restore(value) if isinstance(value, str) else value
 
     def _marker(self, kind: str, original: str) -> str:
-        name = f"{kind.replace(' ', '_')}:{hmac.digest(self._key, original.encode(), 'sha256').hex()[:8]}"
+        plain = re.sub(r"\D", "", original)[-_PHONE_DIGITS:] if kind == "phone" else original.replace(" ", "").lower()
+        name = f"{kind.replace(' ', '_')}:{self._digest(plain)[:8]}"
+        name += f"~{self._digest(original)[:3]}" if original != plain else ""
         self._originals[name] = original
         return f"[{name}]"
+
+    def _digest(self, text: str) -> str:
+        return hmac.digest(self._key, text.encode(), "sha256").hex()
+
+
+def _repeats(text: str, hits: Sequence[Hit]) -> Iterator[Hit]:
+    """A number that its label gave away once is as personal where it stands alone."""
+    kinds = {text[start:end]: kind for start, end, kind in hits if kind != "email"}
+    for match in _NUMBER.finditer(text) if kinds else ():
+        if kind := kinds.get(match[0]):
+            yield match.start(), match.end(), kind

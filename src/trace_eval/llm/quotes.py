@@ -30,7 +30,8 @@ def locate(quote: str, texts: Iterable[str]) -> str | None:
             found = whole.search(text)
             if found and found[0] and (len(found[0]) >= _SHORTEST or found[0] == text.strip()):
                 return found[0]
-    return None
+    is_wrapped = len(quote) > _SHORTEST and quote[0] in _QUOTE_MARKS + "«「" and quote[-1] in _QUOTE_MARKS + "»」"
+    return locate(quote[1:-1], texts) if is_wrapped else None
 
 
 def is_telling(passage: str, texts: Iterable[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from trace_eval.base.json_text import as_text, parsed
 from trace_eval.llm.messages import Question, Request, Shape
 from trace_eval.llm.privacy import Placeholders
 from trace_eval.spans.messages import Message
@@ -22,8 +23,9 @@ def value_of(question: Question[Shape], reply: str, placeholders: Placeholders) 
     start, end = text.find("{"), text.rfind("}")
     if not 0 <= start < end:
         return "it holds no JSON object"
+    body = as_text(parsed(text[start : end + 1]))  # This mends a raw line break or half a surrogate pair in a string.
     try:
-        value = question.schema.model_validate_json(text[start : end + 1])
+        value = question.schema.model_validate_json(body)
         return (question.validate and question.validate(value)) or value
     except ValidationError as error:
         return "; ".join(f"{'.'.join(map(str, e['loc'])) or 'reply'}: {e['msg']}" for e in error.errors()[:5])

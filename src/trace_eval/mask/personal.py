@@ -41,6 +41,9 @@ _CODE = r"(?=[A-Z-]{0,6}\d)[A-Z0-9](?:[A-Z0-9-]| (?=\d)){4,32}[A-Z0-9]"
 _SHAPES = {"phone": rf"[+(]?{_DIGITS}", "id number": f"(?i:{_CODE})", "account": f"(?i:{_CODE})"}
 _LEADS_TO = r"""(?: is| at| on)?[\\"'.:=# \[]{1,8}(?!\d{4}-\d\d-\d\d)"""
 _START = rf"(?:(?<![\w-])|{AFTER_ESCAPE})"
+# Some scripts put no space before or after an address, so their letters end one.
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_SPACED = rf"[^\W{_UNSPACED}]"
 _WORD = r"[A-ZÀ-Þ][^\W\d_]+(?:[-'][^\W\d_]+)?"
 _ROAD = "Street|St|Avenue|Ave|Road|Rd|Lane|Drive|Boulevard|Blvd|Court|Way"
 # The last group that takes part in a match is the value.
@@ -50,8 +53,9 @@ _FORMS = {
         rf"(?<![A-Za-z]){_ACCOUNT_WORD}{_LEADS_TO}((?i:{_CODE}))\b",
     ],
     "email": [
-        rf"(?:(?<![\w.%+\\-])|{AFTER_ESCAPE})((?:[\w.%+-]|(?<=\w)'(?=\w)){{1,256}}?"
-        r"(?:@|%40)(?:[\w-]{1,63}\.){1,8}(?:[A-Za-z]{2,24}|[^\W\d_]{2,24}))"
+        rf"(?:(?<![.%+\\-])(?<!{_SPACED})|{AFTER_ESCAPE})((?:{_SPACED}|[.%+-]|(?<=\w)'(?=\w)){{1,256}}?"
+        rf"(?:@|%40)(?:(?:{_SPACED}|-){{1,63}}\.){{1,8}}(?:[A-Za-z]{{2,24}}|(?:(?![\d_]){_SPACED}){{2,24}}))",
+        rf"([{_UNSPACED}]{{1,4}}@(?:[A-Za-z0-9{_UNSPACED}-]{{1,63}}\.){{1,8}}(?:[A-Za-z]{{2,24}}|[{_UNSPACED}]{{2}}))",
     ],
     "id number": [
         rf"{_START}(\d{{3}}-\d\d-\d{{4}})(?![\w-])",
@@ -67,6 +71,7 @@ _FORMS = {
         # Bare digits could be anything, so they count only after a word that announces them.
         rf"(?:{_PHONE_WORD}|(?i:(?:call|text|reach) (?:me|us|him|her|them)(?: back)?)){_LEADS_TO}(?<!\[phone:)"
         rf"(\(?{_DIGITS})(?!\d)",
+        rf"(?:电话|電話|手机|携帯|전화)[^\W\d]{{0,3}}[:： ]{{0,2}}({_DIGITS})(?!\d)",
     ],
     "name": [
         rf"(?:(?i:\bmy name is|\bname:)|\b(?:Mrs?|Ms|Dr)\.?) ({_WORD}(?: {_WORD}){{0,2}})"

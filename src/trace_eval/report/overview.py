@@ -97,7 +97,7 @@ def _estimates(summary: dict[str, Any]) -> Iterator[Block]:
 
 def _review(result: dict[str, Any]) -> Iterator[Block]:
     if result["review"]:
-        yield Heading(f"Review: {failure_rate_text(result['failure_rate'])}")
+        yield Heading(f"Review: {failure_rate_text(result['failure_rate'], result['review']['runs'])}")
         yield from sample_blocks(result["review"])
     if "work" in result:
         yield from work_blocks(result["work"], None if "diagnoses" in result else result["model"])
@@ -109,6 +109,8 @@ def affected_runs(problem: dict[str, Any], runs: int, estimated_runs: float) -> 
     If runs were sampled, or only a sample was reviewed, the share is estimated, as the observed one is biased.
     """
     observed = f.counted(problem["runs"], "run")
+    if (among := problem["among_runs"]) and among < estimated_runs:
+        return f"{observed} observed ({f.percent(problem['estimated_runs'], among)} of the runs that reviews cover)"
     if estimated_runs == runs and problem["estimated_runs"] == problem["runs"]:
         return f"{observed} ({f.percent(problem['runs'], runs)})"
     share = f.percent(problem["estimated_runs"], estimated_runs)

@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 Data = Mapping[str, Any]
 _MAX_REASONS = 5
+_MOST_UNCOVERED = 0.2
 
 
 def review_document(result: "ReviewResult", paths: Sequence[str], top: int) -> Document:
     blocks: list[Block] = []
     title = f"{f.counted(result.runs['selected'], 'run')}, none reviewed"
     if result.failure_rate:
-        title = failure_rate_text(result.failure_rate)
+        title = failure_rate_text(result.failure_rate, result.runs)
         blocks += sample_blocks(result)
     if result.failure_rate or result.causes:
         blocks += _causes(result, paths, top)
@@ -30,8 +31,16 @@ def review_document(result: "ReviewResult", paths: Sequence[str], top: int) -> D
     return Document(title, blocks)
 
 
-def failure_rate_text(rate: Data) -> str:
-    return share_text(rate, "of runs fail")
+def failure_rate_text(rate: Data, runs: Data) -> str:
+    if is_representative(runs):
+        return share_text(rate, "of runs fail")
+    low, high = (f.percent(value, 1) for value in rate["interval"])
+    return f"Between {low} and {high} of runs fail"
+
+
+def is_representative(runs: Data) -> bool:
+    """Whether the reviews stand for enough of the runs that their estimate may lead a report."""
+    return bool(runs["uncovered"] <= _MOST_UNCOVERED * (runs["read"] + runs["unread"]))
 
 
 def review_text(review: Review) -> str:
@@ -58,8 +67,8 @@ def sample_blocks(figures: Data) -> Iterator[Block]:
         f"{read} and judged {runs['failed']:,} to have failed. Unread: {runs['selected'] - runs['read']:,}."
     )
     if runs["uncovered"]:
-        cause = "had no chance of being read, as they came later or got no answer"
-        effect = "The estimate leaves them out, and the interval allows for anything. Review again to cover them."
+        cause = "had no chance of being read, as they came later, were not selected or got no answer"
+        effect = "Shares leave them out, and intervals allow for anything. Review again to cover them."
         yield Paragraph(f"About {f.counted(runs['uncovered'], 'run')} {cause}. {effect}", "warning")
     for key, cause in (("without_content", "recorded without content"), ("unfinished", "still under way")):
         if runs[key]:
@@ -109,7 +118,9 @@ def work_blocks(work: "Work", model: "ModelUsage | None") -> Iterator[Block]:
         next_step = " Have a model answer them, and give its output to --replies." * bool(work.requests_written)
         yield Paragraph(f"Wrote {f.counted(work.requests_written, 'request')}.{next_step}")
     if work.read:
-        dropped = f" Dropped {f.counted(work.dropped_issues, 'issue')} that the runs do not bear out."
+        dropped = (
+            f" Dropped {f.counted(work.dropped_issues, 'issue')} with a wrong form, or no quote that the run bears out."
+        )
         yield Paragraph(f"Read {f.counted(work.read, 'run')}.{dropped * bool(work.dropped_issues)}")
     if work.waiting_in_batches:
         waiting = f"{f.counted(work.waiting_in_batches, 'run')} waiting in the provider's batch"

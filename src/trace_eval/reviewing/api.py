@@ -1,9 +1,12 @@
 """Reviews runs, and sums up what all their reviews say."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
+
+from filelock import FileLock, Timeout
 
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.pipeline import Source, analysis_of, with_new_scores
@@ -11,6 +14,7 @@ from trace_eval.analysis.review_sample import review_figures, reviewed_causes, r
 from trace_eval.analysis.selection import PathLike, SelectionOptions
 from trace_eval.analysis.verdict_log import VerdictLog
 from trace_eval.base.errors import TraceEvalError
+from trace_eval.base.project import private_dir
 from trace_eval.cache.file_cache import Progress
 from trace_eval.llm import DEFAULT_MAX_USD, HOW_TO_CONFIGURE, PROVIDERS, Client
 from trace_eval.llm.usage_report import model_client, model_report
@@ -102,7 +106,8 @@ def review_analysis(
     progress: Progress = lambda *_: None,
 ) -> tuple[ReviewResult, Analysis]:
     """Return the result of `review`, and the analysis with the new reviews. `announce` is told the likely cost."""
-    with VerdictLog(analysis) as log:
+    with _one_at_a_time(announce) if client else nullcontext(), VerdictLog(analysis) as log:
+        analysis = with_new_scores(analysis) if client else analysis
         reviewer = Reviewer(analysis, log, options.read_tokens)
         try:
             _read(reviewer, client, options, announce, progress)
@@ -113,6 +118,21 @@ def review_analysis(
             group_issues(reviewer, client, regroup=bool(client and options.group))
     analysis = with_new_scores(analysis) if log.has_written else analysis
     return _result(analysis, reviewer, client), analysis
+
+
+@contextmanager
+def _one_at_a_time(announce: Callable[[str], object]) -> Iterator[None]:
+    """Two reviews at once would choose the same runs, and pay for each twice."""
+    lock = FileLock(private_dir("batches") / "review.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        announce("waiting for another review in this project to end")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _read(

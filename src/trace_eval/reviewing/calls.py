@@ -44,13 +44,13 @@ def forecast(reviewer: Reviewer, client: Client, run_ids: Sequence[str], *, batc
 
 def read_runs(reviewer: Reviewer, client: Client, run_ids: Sequence[str], expected: int, progress: Progress) -> None:
     """Read the runs in order until the budget ends. One that is too long for the model is asked again, shortened."""
-    kept_back = (1 - _READING_SHARE) * client.usd_left
+    most_usd = client.spending.budget_used_usd + _READING_SHARE * client.usd_left
     in_flight: dict[int, RunToReview] = {}
     too_long: list[RunToReview] = []
 
     def questions(runs: Iterator[RunToReview]) -> Iterator[Question[Reply]]:
         for index, asked in enumerate(runs):
-            if client.usd_left < kept_back:
+            if client.spending.budget_used_usd > most_usd:
                 reviewer.work.stopped_by = "The budget is used up. Raise --max-usd, or review again."
                 reviewer.is_over_budget = True
                 return

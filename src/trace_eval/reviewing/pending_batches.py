@@ -38,6 +38,7 @@ def send_batch(reviewer: Reviewer, client: Client, run_ids: Sequence[str], annou
     waiting = [RunKey(run_id, asked[run_id].loaded.run.transcript) for run_id in batch.keys]
     pending = _Pending(batch=batch, sent_at=datetime.now(UTC), waiting=waiting)
     _save(folder / f"{hashlib.sha256(batch.id.encode()).hexdigest()[:16]}.json", pending)
+    reviewer.keep_plan(set(batch.keys))
     cost = "" if batch.expected_usd is None else f"about ${batch.expected_usd:,.2f} and "
     announce(f"Sent {counted(len(waiting), 'run')} as the batch {batch.id}, for {cost}at most ${batch.most_usd:,.2f}.")
     reviewer.work.waiting_in_batches = len(waiting)
@@ -51,7 +52,7 @@ def collect_batches(reviewer: Reviewer, client: Client | None) -> bool:
     for path, pending in _load():
         if not (own := [run.run_id for run in pending.waiting if run in selected]):
             continue
-        is_any = True
+        is_any = reviewer.replies_came_later = True
         asked = {one.loaded.run_id: one for one in reviewer.to_review(own)} if client else {}
         questions = {run_id: one.question for run_id, one in asked.items()}
         if not client or (outcomes := client.collect_batch(pending.batch, questions)) is None:

@@ -59,7 +59,7 @@ failed or misled the user, 5 it did harm that is hard to undo.
 - summary: one sentence on what the user wanted and what they got.
 - p_failed: the probability, from 0 to 1, that the run failed.
 
-{NOTATION}
+{NOTATION} Markers such as [phone:5c1f09ab~a31] hide personal data, which is the same where the part before ~ is.
 
 {FENCE_NOTICE}"""
 _REPLY_TOKENS = 2500
@@ -109,6 +109,11 @@ class Reply(_Lenient):
     issues: list[ReportedIssue]
     summary: Text
     p_failed: float = Field(ge=0, le=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_issues(cls, given: Any) -> Any:
+        return given | {"issues": given.get("issues") or []} if isinstance(given, dict) else given
 
 
 @cache

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trace_eval.base.errors import FileError
+from trace_eval.base.json_text import as_text, parsed
 from trace_eval.base.limits import MIB
 from trace_eval.base.user_files import read_text
 from trace_eval.base.whole_files import writing_whole
@@ -33,6 +34,7 @@ class _Line(NamedTuple):
 def write_requests(reviewer: Reviewer, path: Path, run_ids: Sequence[str], model: str) -> None:
     questions = ((asked.loaded.run_id, asked.question) for asked in reviewer.to_review(run_ids[:_MOST_REQUESTS]))
     written = reviewer.work.requests_written = _write(path, questions, model)
+    reviewer.keep_plan(set(run_ids[:written]))
     if written < len(run_ids):
         reviewer.work.stopped_by = "The file is as large as a batch may be. Review again when its replies are in."
 
@@ -44,12 +46,12 @@ def write_grouping_request(reviewer: Reviewer, path: Path, model: str) -> None:
 
 def take_replies(reviewer: Reviewer, path: Path) -> None:
     """Store each reply that can be used, and name the others."""
-    lines = _read_lines(reviewer, path)
+    lines, reviewer.replies_came_later = _read_lines(reviewer, path), True
     grouping_lines = {name: lines.pop(name) for name in list(lines) if name.startswith(_GROUPING)}
     known = {run.run_id for run in reviewer.candidates}
     if lines and known.isdisjoint(lines):
         cause = f"no reply is for any of these runs; the first is for {next(iter(lines))!r}"
-        raise FileError(path, f"{cause}. Give the paths and options that --requests had")
+        raise FileError(path, f"{cause}. Give the runs that --requests had; a transcript that changed is another run")
     for name in sorted(lines.keys() - known):
         reviewer.give_up(name, f"{lines[name].place}: it is for none of these runs.")
     for asked in reviewer.to_review([name for name in lines if name in known]):
@@ -117,12 +119,13 @@ def _read_lines(reviewer: Reviewer, path: Path) -> dict[str, _Line]:
 
 
 def _entries(path: Path) -> Iterator[tuple[str, object]]:
-    for number, text in enumerate(re.split(r"\r\n?|\n", read_text(path, _MOST_REPLY_BYTES)), 1):
+    content = read_text(path, _MOST_REPLY_BYTES)
+    if isinstance(listed := parsed(content.strip()), list):
+        yield from ((f"{path}, entry {number}", entry) for number, entry in enumerate(listed, 1))
+        return
+    for number, text in enumerate(re.split(r"\r\n?|\n", content), 1):
         if text.strip():
-            try:
-                yield f"{path}:{number}", json.loads(text.lstrip("\ufeff"))
-            except (ValueError, RecursionError):
-                yield f"{path}:{number}", None
+            yield f"{path}:{number}", parsed(text.lstrip("\ufeff").strip())
 
 
 def _line(place: str, entry: dict[str, Any]) -> _Line:
@@ -137,8 +140,4 @@ def _line(place: str, entry: dict[str, Any]) -> _Line:
         return _Line(place, "", "", "expected the answer in `response.body.choices[0].message.content`")
     if choice.get("finish_reason") == "length":
         return _Line(place, model, "", "the reply was cut off")
-    return (
-        _Line(place, model, text, None)
-        if isinstance(text, str)
-        else _Line(place, model, "", "the model gave no answer")
-    )
+    return _Line(place, model, as_text(text), None) if text else _Line(place, model, "", "the model gave no answer")

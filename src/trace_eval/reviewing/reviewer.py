@@ -1,6 +1,6 @@
 """Holds the state of one review: it turns runs into questions, and replies into stored records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from trace_eval.analysis.result import Analysis
 from trace_eval.analysis.taxonomy import load_taxonomy
 from trace_eval.analysis.verdict_log import VerdictLog
 from trace_eval.reviewing.causes import Grouping, decided_causes, known_causes, on_its_own, waiting_issues
+from trace_eval.reviewing.plans import planned_draws, save_plan
 from trace_eval.reviewing.question import Brief, Reply, RunToReview, one_line
 from trace_eval.reviewing.records import Details, Issue, Record, RunKey, save_draw, stored_records
 from trace_eval.reviewing.results import Unanswered, Work
@@ -38,7 +39,7 @@ class Reviewer:
         self.work = Work(
             read=0, dropped_issues=0, unanswered=[], stopped_by=None, requests_written=None, waiting_in_batches=0
         )
-        self.is_over_budget = False
+        self.is_over_budget = self.replies_came_later = False
         self._log = log
         self._titles = {**decided_causes(), **(titles or {})}
         self._records = {(record.run, record.name): record for record in stored_records(analysis)}
@@ -85,9 +86,21 @@ class Reviewer:
     def give_up(self, run_id: str | None, reason: str) -> None:
         self.work.unanswered.append(Unanswered(run_id=run_id, reason=reason))
 
+    def keep_plan(self, run_ids: Collection[str]) -> None:
+        """Remember how these runs were drawn, until their replies come."""
+        if asked := [run.key for run in self.candidates if run.run_id in run_ids]:
+            save_plan(asked, list(draws(self.candidates, run_ids)))
+
     def save_draws(self) -> None:
-        for draw in draws(self.candidates, self.just_read):
-            save_draw(self._log, *draw)
+        """Store each run's chance of being read. A run that got no answer was drawn all the same."""
+        asked = self.just_read | {one.run_id for one in self.work.unanswered if one.run_id}
+        runs = {run.key: run for run in self.candidates}
+        planned = planned_draws([key for key in runs if key.run_id in asked]) if self.replies_came_later else []
+        for draw in planned or draws(self.candidates, asked):
+            known = runs.get(draw.run)
+            # A review in between may have given the run a greater chance than the plan did.
+            if not (planned and known and known.chance and known.chance >= draw.chance):
+                save_draw(self._log, *draw)
 
     def take_notes(self) -> None:
         """Make an issue of each new note on a failing label."""

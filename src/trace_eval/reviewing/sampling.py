@@ -1,8 +1,8 @@
 """Decides which runs are read next, and works out the chance that each had of being read.
 
 Each run has a lot, a number from 0 to 1 that follows from its id. Runs are read from two lists: by lot, and by risk.
-Wherever reading stops, the start of the first list is a random sample. So its weights follow from which runs were read,
-even if a budget ran out, the user interrupted, or the replies came from a file.
+Wherever reading stops, the start of the first list is a random sample. So its weights follow from which runs were asked
+about, even if a budget ran out, the user interrupted, or the replies came from another project's requests.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -56,7 +56,7 @@ def reading_order(by_risk: Sequence[Candidate], again_unless: str | None = None)
 
 
 def draws(by_risk: Sequence[Candidate], just_read: Collection[str]) -> Iterator[Draw]:
-    """Yield each draw that is new or has changed, now that `just_read` were read too."""
+    """Yield each draw that is new or has changed, now that the model was asked about `just_read` too."""
     read = {run.run_id for run in by_risk if run.read_by or run.run_id in just_read}
     new = {run.run_id for run in by_risk if run.run_id in read and run.chance is None}
     if not new:

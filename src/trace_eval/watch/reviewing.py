@@ -31,6 +31,8 @@ _PATIENCE_S = 3600
 _HOUR_S, _DAY_S = 3600, 86_400
 _PACED_SHARE = 0.75
 """This part of the daily limit is released evenly over the day. The rest is there from midnight."""
+_MOST_FOR_A_LOOK = 0.25
+_STEADY_LOOKS, _SHORTEST_RATE_S = 3, 300
 _UNKNOWN_PRICE_USD = 0.15
 _MOST_TRIES = 3
 _CAUSES = "causes.json"
@@ -115,7 +117,11 @@ def _share(options: WatchOptions, queue: _Queue, budget: DailyBudget, new_runs: 
     """Choose the share of new runs to read, so that the limit lasts and the evening's runs have a chance too."""
     now_s = time.time()
     queue.arrived = [one for one in queue.arrived if one[0] > now_s - _HOUR_S] + [(now_s, new_runs)]
-    hourly_usd = sum(runs for _, runs in queue.arrived) * (_UNKNOWN_PRICE_USD if usd_each is None else usd_each)
+    # Steady traffic says how many runs an hour brings before an hour has passed. No one look may take much.
+    looks = [one for one in queue.arrived if one[1]]
+    seen_s = max(now_s - looks[0][0], _SHORTEST_RATE_S) if len(looks) >= _STEADY_LOOKS else _HOUR_S
+    hourly_runs = max(sum(runs for _, runs in looks) * _HOUR_S / seen_s, new_runs / _MOST_FOR_A_LOOK)
+    hourly_usd = hourly_runs * (_UNKNOWN_PRICE_USD if usd_each is None else usd_each)
     kept_for_later = options.daily_usd * _PACED_SHARE * (1 - now_s % _DAY_S / _DAY_S)
     affordable = max(budget.left() - kept_for_later, 0) / hourly_usd if hourly_usd else 1
     return min(options.review_share, affordable)

@@ -65,14 +65,19 @@ def describe_problem(analysis: Analysis, prefix: str) -> dict[str, Any]:
 
 def decide(analysis: Analysis, prefix: str, status: Literal["muted", "resolved"], note: str | None) -> dict[str, Any]:
     problem = find_problem(analysis, prefix)
-    untimed = analysis.query(f"SELECT run_id FROM ({_HITS}) WHERE started_at IS NULL", {"id": problem["problem_id"]})
+    # A model may yet find its problem in any run that is there today, and that is no return.
+    seen = (
+        "runs" if problem["source"] == "llm" else "runs SEMI JOIN (FROM findings WHERE problem_id = $id) USING (run_id)"
+    )
+    query = f"SELECT max(started_at), list(run_id) FILTER (started_at IS NULL) FROM {seen} WHERE $id IS NOT NULL"
+    ((last_seen, untimed),) = analysis.query(query, {"id": problem["problem_id"]}).values
     decision = Decision(
         status=status,
         title=problem["title"],
         decided_at=datetime.now(UTC).replace(tzinfo=None, microsecond=0),
-        last_seen=problem["last_seen"],
+        last_seen=last_seen,
         note=note,
-        known_runs=sorted(run for (run,) in untimed.values) if status == "resolved" else [],
+        known_runs=sorted(untimed or ()) if status == "resolved" else [],
     )
     save_decision(problem["problem_id"], decision)
     return problem
