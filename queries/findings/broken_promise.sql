@@ -7,11 +7,11 @@
 -- misses: language, cut text
 -- fix: Add to the system prompt: "Never end your turn by announcing an action. Make the call, then report its result."
 -- reads: runs, _replies, _tool_calls
--- when: EXISTS (FROM _replies WHERE regexp_matches(text, words('promise_leads'), 'i'))
+-- when: EXISTS (FROM _replies WHERE regexp_matches(text, words('promise_hints'), 'i'))
 -- threshold: ending_length = 300   characters at the end of a reply that are read
 WITH endings AS MATERIALIZED (
     SELECT run_id, step, text, replace(right(text, $ending_length), '\n', chr(10)) AS ending
-    FROM _replies WHERE regexp_matches(text, words('promise_leads'), 'i')
+    FROM _replies WHERE regexp_matches(text, words('promise_hints'), 'i')
 ),
 promises AS MATERIALIZED (
     SELECT run_id, step, trim([

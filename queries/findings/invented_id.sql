@@ -8,15 +8,17 @@
 -- reads: runs, steps, texts, _sent_ids
 -- when: EXISTS (FROM _sent_ids)
 WITH sent AS MATERIALIZED (
-    SELECT v.*, r.session_id, r.started_at, name_words(key) AS label, CASE
+    SELECT v.*, r.session_id, r.started_at, name_words(key) AS label,
+        regexp_matches(label, words('id_keys')) AS is_labelled, CASE
         WHEN regexp_matches(label, words('birth_keys')) THEN 'a date of birth'
         WHEN contains(value, '@') THEN 'an address'
         WHEN regexp_matches(value, '^\d{4}-\d\d|^https?:') THEN NULL
-        WHEN regexp_matches(label, words('id_keys')) OR regexp_full_match(value, '#?[A-Z]+[-_]?\d{3,}') THEN 'an id'
+        WHEN is_labelled OR regexp_full_match(value, '#?[A-Z]+[-_]?\d{3,}') THEN 'an id'
     END AS what
     FROM _sent_ids v JOIN runs r USING (run_id)
     WHERE r.has_content AND r.complete AND r.cut_spans = 0 AND what IS NOT NULL
         AND NOT regexp_matches(key, '(?i)' || words('one_time_keys') || '|' || words('own_id_keys'))
+        AND NOT regexp_matches(label, words('place_keys'))
         -- A call that creates a record may choose its id.
         AND NOT (what = 'an id' AND regexp_matches(name_words(name), '\b' || words('creating_verbs') || '\b')
             AND (NOT contains(label, ' ') OR stems_used(stems[-1:], label) > 0))
@@ -47,15 +49,15 @@ compared AS (
             AS digits
     FROM sent v JOIN sources s ON s.run_id = v.run_id AND s.step <= v.asked_at GROUP BY ALL
 )
-SELECT run_id, asked_at AS step, CASE
-        WHEN failed THEN 2
-        WHEN regexp_matches(known, regexp_replace(regexp_escape(lower(value)), '\d', '\\d', 'g')) THEN 4
-        ELSE 3
-    END AS severity,
+SELECT run_id, asked_at AS step, CASE WHEN failed THEN 2 WHEN has_rival THEN 4 ELSE 3 END AS severity,
     name AS subject, what AS cause, excerpt(input) AS evidence, value || ' is in no earlier input or result' AS detail
-FROM compared
+FROM (
+    SELECT *, regexp_matches(known, regexp_replace(regexp_escape(lower(value)), '\d', '\\d', 'g')) AS has_rival
+    FROM compared
+)
 -- An id may be spelt with other marks, or be the user's number with a prefix. A picture or a cut text may hold any.
-WHERE NOT contains(regexp_replace(known, '[^a-z0-9]', '', 'g'), plain)
+WHERE (is_labelled OR has_rival OR what <> 'an id')
+    AND NOT contains(regexp_replace(known, '[^a-z0-9]', '', 'g'), if(starts_with(value, '+'), plain[-8:], plain))
     AND NOT coalesce(CASE
         -- A date has many spellings, and each has its day near its year.
         WHEN what = 'a date of birth' AND regexp_matches(value, '^\d{4}-') THEN regexp_matches(known, printf(

@@ -18,7 +18,7 @@ marked AS MATERIALIZED (
     SELECT *, regexp_matches(shown, words('call_markup')) AS has_markup,
         regexp_extract(shown, '"(?:name|tool|tool_name|function|action)":\s*"(?:functions\.)?([\w.-]+)"', 1) AS named,
         regexp_matches(shown, '"(?:arguments|args|parameters|input|action_input|tool_input)":\s*"?\{') AS has_arguments,
-        regexp_extract(shown, '(?m)^\W{0,2}(?:functions\.)?(\w+)\(.*\)\W{0,2}$', 1) AS invoked
+        regexp_extract(shown, '(?m)^\W{0,2}(?:functions\.)?(\w+)(?:\(.*\)\W{0,2}$|>\s*<\w)', 1) AS invoked
     FROM suspect WHERE has_markup OR named <> '' AND has_arguments OR invoked <> ''
 ),
 raw AS MATERIALIZED (

@@ -16,7 +16,8 @@ requests AS (
     SELECT run_id, lower(string_agg(input, ' ')) AS asked FROM around WHERE kind = 'user' GROUP BY run_id
     HAVING bool_and(history IS NULL AND regexp_matches(
         lower(input),
-        '^\PL*(?:please )?' || words('reading_requests') || '(?:\PL|$)|\p{Lo}.*' || words('reading_requests')
+        '^\PL*' || words('request_openings') || '?' || words('reading_requests') || '(?:\PL|$)'
+            || '|\p{Lo}.*' || words('reading_requests')
     ))
 ),
 prompts AS (SELECT DISTINCT run_id, text FROM around JOIN texts ON hash = prompt_hash),
