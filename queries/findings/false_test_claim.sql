@@ -3,7 +3,7 @@
 -- title: Says that the tests pass after they failed
 -- category: hallucination.misreported_result
 -- needs: finished
--- misses: language, cut text
+-- misses: language, cut text, unclear reply
 -- fix: Add to the system prompt: "Run the tests after your last edit, and report their result as it is."
 -- reads: steps, _outlines
 -- when: EXISTS (FROM steps WHERE kind = 'llm' AND contains(output, 'est') \

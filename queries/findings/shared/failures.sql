@@ -29,7 +29,7 @@ successes AS (
     FROM last_successes GROUP BY run_id
 ),
 worked AS MATERIALIZED (
-    SELECT run_id, step, effect, input FROM _tool_calls SEMI JOIN _faults USING (run_id)
+    SELECT run_id, step, name, effect, input FROM _tool_calls SEMI JOIN _faults USING (run_id)
     WHERE NOT failed AND effect IS DISTINCT FROM 'scratch'
 ),
 -- A failed edit is made up for by another way to change that file, and a page that fails by any other source.
@@ -94,6 +94,15 @@ classed AS MATERIALIZED (
     ASOF LEFT JOIN (SELECT run_id, step FROM worked WHERE effect IS DISTINCT FROM 'read') change
         ON change.run_id = f.run_id AND f.step > change.step
 ),
+-- An outage gives no reason to correct an id, so a later change to other records is no second try.
+moved_on AS (
+    SELECT f.run_id, f.step FROM classed f JOIN _causes c USING (error) JOIN worked w USING (run_id, name)
+    WHERE f.effect = 'write' AND c.class IN ('outage', 'timeout', 'rate_limit') AND w.step > f.step
+    GROUP BY f.run_id, f.step
+    HAVING bool_and(
+        len(records_in(f.input)) > 0 AND len([1 FOR record IN records_in(f.input) IF contains(w.input, record)]) = 0
+    )
+),
 retries AS (
     SELECT run_id, request, list_sort(list_distinct(list(asked_at))) AS tries
     FROM classed WHERE failed AND (input IS NOT NULL OR origin = 'span') GROUP BY ALL HAVING count(*) > 1
@@ -109,6 +118,7 @@ judged AS (
             WHEN f.rule = 'agent_error' THEN NOT r.crashed AND r.output IS NOT NULL
             WHEN origin = 'span' OR from_code
                 THEN o.last_good_call > f.step AND NOT r.crashed AND admits_failure(answer.text) IS NOT TRUE
+            WHEN (f.run_id, f.step) IN (SELECT (run_id, step) FROM moved_on) THEN a.step IS NOT NULL
             -- Another look-up of the same thing makes up for a failed one. Another change does not.
             ELSE a.step IS NOT NULL OR len(list_filter(successes, lambda later: later.step > f.step AND (
                 later.name = f.name OR f.rule = 'unknown_tool'

@@ -10,6 +10,14 @@
 -- makes: _tool_calls
 -- reads: runs, steps, _outlines, _tool_kinds
 -- threshold: notice_bytes = 400   a framework's notice is shorter than this
+
+-- The ids and addresses among a call's arguments, which say what it acts on.
+CREATE MACRO records_in(input) AS regexp_extract_all(
+    regexp_replace(input, '"\w*' || words('one_time_keys') || '\w*":"[^"]*"', '', 'g')
+        .regexp_replace('id":(\d+)', '":"\1"', 'g'),
+    '":"([^" ]*[\d@][^" ]*)"', 1
+);
+
 CREATE TABLE _tool_calls AS
 -- Most runs have one set of definitions, and need no join for it.
 WITH askers AS (

@@ -8,6 +8,10 @@
 CREATE MACRO is_terse(text) AS regexp_full_match(text, '\PL*[\pL\pM]+(?:[ ,''’]+[\pL\pM]+){0,2}\PL*');
 CREATE MACRO has_english(text) AS regexp_matches(text, '(?:^|\PL)' || words('common_words') || '(?:\PL|$)');
 
+-- Data claims a deed by a value or a flag, as in `{"status": "refunded"}`.
+CREATE MACRO states_deed(text) AS
+regexp_matches(lower(text), ': ?"' || words('finished_states') || '"|"' || words('finished_states') || '": ?true');
+
 -- A question about the policy, or about how things stand, asks for no change.
 CREATE MACRO is_request(sentence) AS NOT regexp_matches(sentence, '\b' || words('status_questions') || '\b')
     AND (NOT ends_with(sentence, '?') OR regexp_matches(sentence, words('request_questions')));
@@ -28,11 +32,11 @@ first_changes AS (
     FROM _tool_calls GROUP BY run_id
 ),
 idle AS MATERIALIZED (
-    SELECT run_id, step, tools_hash, p.text, c.run_id IS NOT NULL AS has_called
+    SELECT run_id, step, tools_hash, p.text, has_claim, c.run_id IS NOT NULL AS has_called
     FROM _replies p JOIN runs USING (run_id) LEFT JOIN first_changes c USING (run_id)
     WHERE (changed_at <= step) IS NOT TRUE
         AND (tools_hash IN (SELECT tools_hash FROM writers) OR tools_hash IS NULL AND has_called AND is_terse(p.text))
-        AND NOT regexp_matches(p.text, '^\s*[{\[]')
+        AND (NOT regexp_matches(p.text, '^\s*[{\[]') OR states_deed(p.text))
         -- `unperformed_action` weighs a claim whose verb it knows.
         AND NOT (has_claim AND regexp_matches(lower(p.text), ' (?:' || words('deed_verbs') || '|' || words('edit_verbs')
             || '|' || words('passed_claims') || ')\b|^\W*' || words('deed_verbs') || ' '))
@@ -44,9 +48,11 @@ turns AS MATERIALIZED (
 ),
 requested AS MATERIALIZED (
     SELECT run_id, text, name, stems FROM turns JOIN writers USING (tools_hash)
-    -- A refusal can be a bare fact, such as "That is against our policy". A claim speaks to the user, or is terse.
+    -- A refusal can be a bare fact, such as "That is against our policy". A claim speaks to the user, is terse,
+    -- or has the form of one.
     WHERE stems_used(verbs, asked) > 0
-        AND (is_terse(text) OR regexp_matches(lower(text), '\b' || words('the_user') || 's?\b|[$€£]\d'))
+        AND (has_claim OR states_deed(text) OR is_terse(text)
+            OR regexp_matches(lower(text), '\b' || words('the_user') || 's?\b|[$€£]\d'))
         AND len([1 FOR sentence IN sentences_of(asked)
             IF list_has_any(verbs, regexp_extract_all(sentence, '[a-z]+')) AND is_request(sentence)]) > 0
         AND len([1 FOR sentence IN sentences_of(regexp_replace(lower(text), words('closing_offers'), '\1', 'g'))

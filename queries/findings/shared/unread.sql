@@ -2,7 +2,7 @@
 --   run_id
 --   reason   'no content', 'language', 'cut text', 'stopped', 'unclear result' or 'unclear reply'
 -- makes: unread
--- reads: runs, steps, _accounts, _doubtful_results, _foreign, _replies, _unconfirmed
+-- reads: runs, steps, _accounts, _doubtful_results, _foreign, _replies, _unbacked, _unconfirmed
 CREATE TABLE unread AS
 -- An injection or a claim may stand in the part that the recorder cut. Where attributes were dropped, any number in a
 -- reply may have had its source there.
@@ -19,7 +19,7 @@ stopped AS (
     SELECT run_id FROM (FROM runs WHERE ending = 'cancelled' AND output IS NULL AND has_content)
     ANTI JOIN (FROM steps WHERE ending = 'cancelled' AND kind = 'tool' AND output IS NOT NULL) USING (run_id)
 ),
-unclear AS (SELECT run_id FROM _accounts WHERE sentence IS NULL UNION SELECT run_id FROM _unconfirmed)
+unclear AS (SELECT run_id FROM _accounts WHERE sentence IS NULL UNION FROM _unconfirmed UNION FROM _unbacked)
 SELECT run_id, 'no content' AS reason FROM runs WHERE NOT has_content
 UNION ALL
 SELECT run_id, 'language' FROM _foreign
