@@ -12,10 +12,10 @@ CREATE OR REPLACE VIEW traces WITH (DEFER_BINDING) AS SELECT * FROM _stored_trac
 CREATE OR REPLACE VIEW scores WITH (DEFER_BINDING) AS SELECT * FROM _judged_scores WHERE _is_selected(run_id);
 CREATE OR REPLACE VIEW findings WITH (DEFER_BINDING) AS
 SELECT * EXCLUDE (needs_finished) FROM _judged_findings WHERE _is_selected(run_id) AND source <> 'explained';
--- _rule_findings: the findings as they would be with no review. Gates read these.
+-- _rule_findings: the findings as they would be with no review and no contrast. Gates read these.
 CREATE OR REPLACE VIEW _rule_findings WITH (DEFER_BINDING) AS
 SELECT * EXCLUDE (needs_finished) REPLACE ('rules' AS source) FROM _judged_findings
-WHERE _is_selected(run_id) AND source <> 'llm';
+WHERE _is_selected(run_id) AND source <> 'llm' AND category <> 'contrast.other_changes';
 CREATE OR REPLACE VIEW texts WITH (DEFER_BINDING) AS SELECT DISTINCT ON (hash) * FROM _stored_texts;
 CREATE OR REPLACE VIEW contrasts WITH (DEFER_BINDING) AS
 SELECT * FROM _judged_contrasts WHERE _is_selected(run_id);
@@ -35,10 +35,10 @@ CREATE OR REPLACE VIEW _reviewable WITH (DEFER_BINDING) AS FROM runs WHERE has_c
 --              whose lot was drawn shows that, and stands for as many as a run of the sample does
 CREATE OR REPLACE VIEW _review_cover WITH (DEFER_BINDING) AS
 WITH sample AS (SELECT min(chance) AS lowest FROM _judged_reviews SEMI JOIN runs USING (run_id) WHERE chosen = 'random')
-SELECT coalesce(sum(weight), 0) AS runs, coalesce(sum(weight) FILTER (p_failed IS NULL), 0) AS unread,
-    least(unread, sum(CASE WHEN p_failed IS NULL AND lot_of(run_id) < lowest THEN weight ELSE 0 END / lowest))
+SELECT coalesce(sum(weight), 0) AS runs, coalesce(sum(weight) FILTER (v.p_failed IS NULL), 0) AS unread,
+    least(unread, sum(CASE WHEN v.p_failed IS NULL AND lot_of(run_id) < lowest THEN weight ELSE 0 END / lowest))
         AS uncovered
-FROM _reviewable LEFT JOIN _judged_reviews USING (run_id), sample;
+FROM _reviewable LEFT JOIN _judged_reviews v USING (run_id), sample;
 
 -- A reviewed run stands for itself, and one that was drawn at random also for its share of the unread runs.
 CREATE OR REPLACE VIEW reviews WITH (DEFER_BINDING) AS

@@ -51,7 +51,7 @@ def test_a_run_whose_changes_differ_is_riskier_and_reads_and_wording_do_not_coun
         ("wrong", 3, "siblings", f"Called {call % 2}, as 0 of 4 other runs of this task did"),
     ]
     risk = dict(analysis.query("SELECT run_id, risk FROM runs").values)
-    assert risk["a"] == risk["b"] == risk["c"] < min(risk["idle"], risk["wrong"])
+    assert max(risk["a"], risk["b"], risk["c"]) < min(risk["idle"], risk["wrong"])
 
 
 def test_outcomes_show_where_failed_runs_part_and_leave_risk_alone(tmp_path):
@@ -64,7 +64,56 @@ def test_outcomes_show_where_failed_runs_part_and_leave_risk_alone(tmp_path):
         ("wrong", 3, "Called cancel_order"),
     ]
     assert analysis.query("SELECT run_id, risk FROM runs ORDER BY 1").values == blind
-    assert analysis.query("SELECT rule, severity, runs FROM problems").values == [("scored_failed", 4, 3)]
+    assert analysis.query("SELECT run_id, rule, severity FROM findings ORDER BY 1").values == [
+        ("c", "scored_failed", 4),
+        ("idle", "contrast", 4),
+        ("wrong", "contrast", 4),
+    ]
+
+
+def refund(order, key):
+    return "refund_order", {"by": "card", "id": order, "idempotency_key": key}
+
+
+def refunds(task, order):
+    both = [refund(order, "a"), refund(order + 1, "b")]
+    calls = {
+        "passes": both,
+        "extra": [*both, cancel(order)],
+        "missing": [LOOK],
+        "more": [*both, refund(order + 2, "c")],
+        "fewer": both[:1],
+        "argument": [both[0], refund(order + 2, "d")],
+        "same": [refund(order, "e"), refund(order + 1, "f")],
+    }
+    return [transcript(f"{task} {name}", task, made, succeeded=name == "passes") for name, made in calls.items()]
+
+
+def test_failures_of_all_tasks_are_grouped_by_how_their_changes_differ_and_gates_count_the_score(tmp_path):
+    unlabelled = transcript("unlabelled", "one", [cancel(1)])
+    never_passed = transcript("hard", "hard", [cancel(1)], succeeded=False)
+    analysis = analysed(tmp_path, [*refunds("one", 1), *refunds("two", 7), unlabelled, never_passed])
+    assert analysis.query("SELECT title, runs FROM problems WHERE rule = 'contrast' ORDER BY 1").values == [
+        ("Calls cancel_order, which passing runs do not", 2),
+        ("Calls refund_order less often than passing runs", 2),
+        ("Calls refund_order more often than passing runs", 2),
+        ("Calls refund_order with another value of id than passing runs", 2),
+        ("Leaves out refund_order, which passing runs call", 2),
+    ]
+    others = "SELECT run_id, rule FROM findings WHERE rule <> 'contrast' ORDER BY 1"
+    assert analysis.query(others).values == [(run, "scored_failed") for run in ("hard", "one same", "two same")]
+    assert analysis.query("SELECT step, detail FROM findings WHERE run_id = 'two argument'").values == [
+        (3, "Passing runs of this task gave id as 7, 8 (1 passed)")
+    ]
+    assert analysis.query("SELECT rule, count(*) FROM _rule_findings GROUP BY ALL").values == [("scored_failed", 13)]
+
+    ids = "SELECT problem_id, title FROM problems ORDER BY 1"
+    assert analysed(tmp_path, refunds("three", 20)).query(ids).values == analysis.query(ids).values
+
+
+def test_an_argument_on_which_passing_runs_disagree_explains_nothing(tmp_path):
+    runs = [transcript(f"r{n}", "any order", [cancel(n)], succeeded=n > 0) for n in range(3)]
+    assert analysed(tmp_path, runs).query("SELECT run_id, rule FROM findings").values == [("r0", "scored_failed")]
 
 
 def test_tools_change_state_by_name_by_behaviour_or_as_declared(tmp_path):

@@ -213,11 +213,10 @@ for spaces in (4, 5):
 for severity in range(1, 6):
     run_of(f"severity {severity}", f"Severity {severity}", f"severity {severity}").say("Here.")
 run_of("spender", "Severity 2").say("Here.", model="gpt-4o-mini")
-run_of("quiet", "x" * 995, "quiet").say("Here.")
-run_of("talker", "x" * 9000, "talker").say("Here.")
-run_of("sender", "x" * 995, "sender").call("save_note", dict.fromkeys("abcdefghi", 1)).say("Here.")
+run_of("sizes", "x" * 994, "quiet").say("Here.")
+run_of("sizes", "x" * 1994, "talker").call("get_note", {"a": "x" * 1992}).say("Here.")
 for name in ("dissenter", None, None):
-    run_of("siblings", "x" * 995, name).call("save_note", {"name": name}).say("Here.")
+    run_of("siblings", "x" * 995, name).call("save_note", {"name": 1 if name else 2}).say("Here.")
 
 
 @pytest.fixture(scope="module")
@@ -274,17 +273,16 @@ def test_it_takes_a_sentence_near_the_start_to_tell_a_language(analysis):
     assert {reply: hex_id(reply) in unread for reply in FOREIGN} == FOREIGN
 
 
-def strain(talk, values=0, dissent=0):
-    return 0.8 / (1 + math.exp(9.5 - 1.5 * dissent) / (1 + talk) / (1 + values) ** 0.2)
+def strain(times_usual=1.0, dissent=0.0):
+    return 0.8 / (1 + math.exp(2.5 - 3 * dissent) / times_usual**2)
 
 
 RISKS = {
-    "quiet": strain(1000),
-    "talker": strain(7999),
-    "sender": strain(1000, values=9),
-    "dissenter": strain(1000, values=1, dissent=1),
+    "quiet": strain(0.5),
+    "talker": strain(2),
+    "dissenter": strain(dissent=0.5),
     **{
-        f"severity {severity}": 1 - (1 - chance) * (1 - strain(15))
+        f"severity {severity}": 1 - (1 - chance) * (1 - strain())
         for severity, chance in enumerate((0.02, 0.15, 0.5, 0.85, 0.95), 1)
     },
 }

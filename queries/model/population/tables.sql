@@ -16,5 +16,15 @@ CREATE TABLE contrasts (run_id VARCHAR, step INTEGER, compared_with VARCHAR, evi
 
 -- _dissent: one row for each run of a task that was run several times.
 --   run_id
---   dissent   the share of the task's other runs whose changes of state differ from this one's
+--   dissent   the share of the task's other runs whose changes of state differ from this one's. One that used the
+--             same tools with other arguments counts half
 CREATE TABLE _dissent (run_id VARCHAR, dissent DOUBLE);
+
+-- _differences: one row for each failed run whose changes of state differ from those of its task's passing runs.
+--   run_id, step
+--   kind             'extra' or 'missing' for a tool, 'more' or 'fewer' for its calls, or 'argument'
+--   tool, argument   what differs
+--   call, detail     the run's own call, if it made one, and what the passing runs did
+CREATE TABLE _differences (
+    run_id VARCHAR, step INTEGER, kind VARCHAR, tool VARCHAR, argument VARCHAR, call VARCHAR, detail VARCHAR
+);

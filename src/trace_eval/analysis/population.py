@@ -19,6 +19,7 @@ from trace_eval.analysis.database import (
     view_files,
 )
 from trace_eval.analysis.finding import apply_rules
+from trace_eval.analysis.learning.learner import learn
 from trace_eval.analysis.row_views import table_files, view_rows
 from trace_eval.analysis.rule_errors import RuleError, affecting, load_errors, save_errors
 from trace_eval.analysis.rules import Query
@@ -77,12 +78,17 @@ def judge(batches: Sequence[Path], segments: Sequence[Path], selection: Selectio
         apply_rules(connection, [rule for rule in rules if rule.scope != "remainder"], errors)
         with alongside(connection, lambda side: save_tables(side, folder, "scores", "contrasts", "tool_effects")):
             connection.execute(query_text("model/population/risk"))
-        with alongside(connection, lambda side: save_tables(side, folder, "verdicts")):
+        with alongside(connection, lambda side: save_tables(side, folder, "signs")):
             if has_rows(connection, "verdicts WHERE outcome = 'failed'"):
                 apply_rules(connection, [rule for rule in rules if rule.scope == "remainder"], errors)
             if scored and has_rows(connection, "_evaluations WHERE source = 'review'"):
                 connection.execute(query_text("model/population/reviews"))
+            if has_rows(connection, "_differences"):
+                connection.execute(query_text("model/population/explanations"))
             save_tables(connection, folder, "findings", "reviews")
+        if scored:
+            learn(connection, batches, folder)
+        save_tables(connection, folder, "verdicts")
         save_errors(errors, folder)
         if has_rows(connection, "verdicts WHERE NOT finished"):
             (folder / _UNSETTLED).touch()

@@ -66,6 +66,7 @@ class Analysis:
         """This maps each private view behind the tables to its Parquet files."""
         self.files |= {f"_judged_{table}": [judged / f"{table}.parquet"] for table in JUDGED_TABLES}
         self.links_entry = links_entry
+        self.judged = judged
         self._decisions = decisions_table()
         self.report_entry = None if selection.where else judged / key_of(self._decisions)
         """The report's figures may be cached here. It is None with `where`, which can vary, as with `now()`."""

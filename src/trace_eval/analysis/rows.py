@@ -50,6 +50,7 @@ class Run(Struct, gc=False):
     risk: float | None
     finished: bool
     weight: float
+    p_failed: float | None
 
 
 class Step(Struct, gc=False):

@@ -6,6 +6,10 @@ from trace_eval.analysis.settings import load_settings
 
 NO_FAILURE = "none"
 UNLISTED = "other.unlisted"
+UNEXPLAINED = "unexplained.scored_failed"
+CONTRAST = "contrast.other_changes"
+FROM_SCORES = (UNEXPLAINED, CONTRAST)
+"""A finding of these categories gives the run's outcome away, and does not say why the agent went wrong."""
 
 
 class Category(NamedTuple):
@@ -64,7 +68,8 @@ _BUILT_IN = {
     "wasted_cost.latency_outlier": "Took far longer than similar runs.",
     "wasted_cost.step_outlier": "Took far more steps than similar runs.",
     "wasted_cost.cache_miss": "Paid in full, call after call, for a prompt that could have been cached.",
-    "unexplained.scored_failed": "Was scored as failed, and nothing in the trace shows why.",
+    CONTRAST: "Was scored as failed, and made other changes than the passing runs of its task.",
+    UNEXPLAINED: "Was scored as failed, and nothing in the trace shows why.",
     UNLISTED: "Made a mistake that no other category describes.",
     NO_FAILURE: "Nothing went wrong.",
 }

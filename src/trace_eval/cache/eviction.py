@@ -22,7 +22,7 @@ from trace_eval.cache.segment import Segment, load_segment
 from trace_eval.store.durable import Store
 
 SEGMENTS, SPILL, DELETIONS = "segments", "spill", "deletions"
-ENTRY_KINDS = (SEGMENTS, "logs", "batches", "links", "judged")
+ENTRY_KINDS = (SEGMENTS, "logs", "batches", "links", "judged", "learned")
 _SPARE_SHARE = 1.25
 _UNUSED_S = 7 * 24 * 3600
 _LONGEST_QUERY_S = 24 * 3600

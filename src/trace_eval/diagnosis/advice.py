@@ -164,6 +164,7 @@ ADVICE = {
         _UNUSUAL,
         "Answer as soon as you have what the task needs, and make no call whose result you would not use.",
     ),
+    "contrast.other_changes": Advice("That may be the mistake, or may follow from an earlier one.", _UNUSUAL),
     "unexplained.scored_failed": Advice("No rule shows why.", 0.2),
 }
 GENERAL = Advice("", _INFERRED)

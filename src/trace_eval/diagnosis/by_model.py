@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from trace_eval.analysis.rows import Finding
-from trace_eval.analysis.taxonomy import NO_FAILURE, load_taxonomy
+from trace_eval.analysis.taxonomy import FROM_SCORES, NO_FAILURE, UNEXPLAINED, load_taxonomy
 from trace_eval.diagnosis.asking import READ_TOKENS, REPLY_TOKENS, as_validator, ask_fitted
-from trace_eval.diagnosis.by_rules import UNEXPLAINED, failed_scores
+from trace_eval.diagnosis.by_rules import failed_scores
 from trace_eval.diagnosis.new_findings import RULE
 from trace_eval.diagnosis.replies import MAX_FIXES, Verdict, check_verdict, quoted_run, usable_fixes, verdict_schema
 from trace_eval.diagnosis.results import Diagnosis
@@ -81,7 +81,7 @@ def diagnose_by_model(
 
 
 def _categories() -> dict[str, str]:
-    return {name: description for name, description in load_taxonomy() if name != UNEXPLAINED}
+    return {name: description for name, description in load_taxonomy() if name not in FROM_SCORES}
 
 
 def _system() -> str:

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from trace_eval.analysis.agent_setup import Setup, description_of
 from trace_eval.analysis.loaded_run import LoadedRun
 from trace_eval.analysis.rows import Finding, Step
-from trace_eval.analysis.taxonomy import NO_FAILURE, load_taxonomy
+from trace_eval.analysis.taxonomy import NO_FAILURE, UNEXPLAINED, load_taxonomy
 from trace_eval.diagnosis.advice import ADVICE, GENERAL, Advice
 from trace_eval.diagnosis.results import Diagnosis, Fix
 from trace_eval.diagnosis.setup_edits import addition
 from trace_eval.diagnosis.setup_risks import covers_errors
 from trace_eval.llm.quotes import locate
 
-UNEXPLAINED = "unexplained.scored_failed"
 _EXCERPT = 200
 _ERROR_START = 40
 _PROMPT_SENTENCE = re.compile(r'system prompt: "(.+)"')

@@ -5,11 +5,10 @@ from itertools import count
 
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.loaded_run import LoadedRun, load_runs
-from trace_eval.analysis.taxonomy import NO_FAILURE
+from trace_eval.analysis.taxonomy import FROM_SCORES, NO_FAILURE
 from trace_eval.analysis.verdict_log import VerdictLog
 from trace_eval.cache.file_cache import Progress
 from trace_eval.diagnosis.by_findings import diagnose_by_finding
-from trace_eval.diagnosis.by_rules import UNEXPLAINED
 from trace_eval.diagnosis.latest import StoredDiagnoses
 from trace_eval.diagnosis.new_findings import RULE, new_finding, save_finding
 from trace_eval.diagnosis.results import Diagnosis
@@ -109,7 +108,7 @@ class Diagnoser:
         if outcome.problem_id == known.problem_id:
             return [outcome.replace(fixes=outcome.fixes or known.fixes)]
         self.opened = True
-        if known.severity > 1 and known.category != UNEXPLAINED:
+        if known.severity > 1 and known.category not in FROM_SCORES:
             return [outcome, *_known(subject, f"The model found a worse mistake, which is now {outcome.problem_id}.")]
         return [outcome]
 

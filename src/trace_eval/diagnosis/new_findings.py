@@ -4,8 +4,8 @@ import msgspec
 
 from trace_eval.analysis.loaded_run import LoadedRun
 from trace_eval.analysis.rows import Finding
+from trace_eval.analysis.taxonomy import FROM_SCORES
 from trace_eval.analysis.verdict_log import VerdictLog
-from trace_eval.diagnosis.by_rules import UNEXPLAINED
 from trace_eval.diagnosis.results import Diagnosis
 from trace_eval.reviewing.records import Details, Issue
 
@@ -14,7 +14,7 @@ RULE = "diagnosis"
 
 def new_finding(loaded: LoadedRun, diagnosis: Diagnosis) -> Finding | None:
     """Returns a finding if a model has diagnosed another mistake than those known in the run, and a worse one."""
-    known = [row for row in loaded.findings if row.severity > 1 and row.category != UNEXPLAINED]
+    known = [row for row in loaded.findings if row.severity > 1 and row.category not in FROM_SCORES]
     is_known = any(
         row.severity >= diagnosis.severity or (row.step, row.category) == (diagnosis.step, diagnosis.category)
         for row in known

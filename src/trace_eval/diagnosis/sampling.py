@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from trace_eval.analysis import Analysis
+from trace_eval.analysis.taxonomy import UNEXPLAINED
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.base.json_types import Row
-from trace_eval.diagnosis.by_rules import UNEXPLAINED
 
 TOP = 10
 SAMPLES = 3

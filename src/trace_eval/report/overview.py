@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from trace_eval.analysis.taxonomy import CONTRAST
 from trace_eval.report import figures as f
 from trace_eval.report.commands import show_command
 from trace_eval.report.diagnosis import diagnoses_blocks
 from trace_eval.report.document import Block, Code, Document, Facts, Heading, Item, Paragraph, Table
+from trace_eval.report.learning import learning_blocks
 from trace_eval.report.review import failure_rate_text, sample_blocks, work_blocks
 from trace_eval.report.rule_errors import rule_error_blocks, unread_blocks
 from trace_eval.report.stated_totals import stated_totals_notes
@@ -25,7 +27,7 @@ def overview_document(result: dict[str, Any], paths: Sequence[str], top: int) ->
     blocks = rule_error_blocks(result["rule_errors"]) + unread_blocks(result["unread"])
     if summary["runs"]:
         blocks += [*_totals(summary), *_estimates(summary), *_review(result)]
-        blocks += [*_problems(result, paths, top), *_breakdowns(result)]
+        blocks += [*learning_blocks(result["learning"]), *_problems(result, paths, top), *_breakdowns(result)]
         blocks += asked_blocks(result, paths)
     blocks += [Heading("Input"), *input_notes(result["input"]), *gate_blocks(result)]
     return Document(title, blocks)
@@ -145,7 +147,7 @@ def _problems(result: dict[str, Any], paths: Sequence[str], top: int) -> Iterato
 
 def origin_of(problem: Mapping[str, Any]) -> str:
     """Says what found a problem."""
-    if problem["source"] == "rules":
+    if problem["source"] == "rules" and problem["category"] != CONTRAST:
         return f"rule {problem['rule']}"
     return "notes on labels" if problem["rule"] == "note" else str(problem["rule"])
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, WrapValidator, create_model, model_validator
 
 from trace_eval.analysis.loaded_run import LoadedRun
-from trace_eval.analysis.taxonomy import NO_FAILURE, UNLISTED, Category
+from trace_eval.analysis.taxonomy import FROM_SCORES, NO_FAILURE, UNLISTED, Category
 from trace_eval.llm import FENCE_NOTICE, Question, fence, fit
 from trace_eval.llm.compact_results import NOTATION
 from trace_eval.llm.compact_run import CompactRun, compact_run
@@ -68,7 +68,7 @@ _LEAD_TOKENS = 60
 _LEAST_LEAD_SEVERITY = 3
 _LONGEST_CAUSE = 200
 _LONGEST_TEXT = 600
-_NOT_FOR_REVIEWS = ("wasted_cost.", "unexplained.", NO_FAILURE)
+_NOT_FOR_REVIEWS = ("wasted_cost.", *FROM_SCORES, NO_FAILURE)
 """One run's text cannot show these."""
 
 Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, str) else "")]

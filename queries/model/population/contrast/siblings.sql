@@ -3,7 +3,7 @@
 --   others                      how many other runs the task has
 -- _made: one row for each distinct change of state in such a run.
 --   run_id, errand, gist   as in _profiles and _changes
---   step, call             the first model call that asked for it, and the tool call as text
+--   step, name, call       the first model call that asked for it, the tool, and the tool call as text
 --   makers                 how many runs of the task made it
 -- makes: _siblings, _made
 -- scope: population
@@ -14,13 +14,15 @@ SELECT run_id, errand, last_call, count(*) OVER (PARTITION BY errand) - 1 AS oth
 FROM _profiles WHERE comparable AND errand IS NOT NULL QUALIFY others > 0;
 
 CREATE TABLE _made AS
-SELECT run_id, errand, gist, min(asked_at) AS step, arg_min(name || '(' || arguments || ')', step) AS call,
-    count(*) OVER (PARTITION BY errand, gist) AS makers
+SELECT run_id, errand, gist, min(asked_at) AS step, min(name) AS name,
+    arg_min(name || '(' || arguments || ')', step) AS call, count(*) OVER (PARTITION BY errand, gist) AS makers
 FROM _changes JOIN _siblings USING (run_id) GROUP BY run_id, errand, gist;
 
 INSERT INTO _dissent
-SELECT run_id, 1 - (count(*) OVER (PARTITION BY errand, changes) - 1) / others
-FROM _siblings LEFT JOIN (SELECT run_id, bit_xor(gist) AS changes FROM _made GROUP BY run_id) USING (run_id);
+WITH made AS (SELECT run_id, bit_xor(gist) AS changes, bit_xor(DISTINCT hash(name)) AS tools FROM _made GROUP BY run_id)
+SELECT run_id,
+    1 - (count(*) OVER (PARTITION BY errand, changes) + count(*) OVER (PARTITION BY errand, tools) - 2) / (2 * others)
+FROM _siblings LEFT JOIN made USING (run_id);
 
 -- A run's contrast is its first change that most others did not make, or else one that most made and it did not.
 INSERT INTO contrasts

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from trace_eval.analysis.database import query_text
+from trace_eval.analysis.learning.learner import learning_figures
 from trace_eval.analysis.result import Analysis, single_statement
 from trace_eval.analysis.review_sample import review_figures
 from trace_eval.analysis.rule_errors import errors_as_data
@@ -46,6 +47,7 @@ def overview(analysis: Analysis, by: str | None = None) -> dict[str, Any]:
     result["unread"] = unread_account(result["unread"])
     result["review"] = next(iter(result["review"]), None)
     result["failure_rate"] = result["review"] and result["review"].pop("failure_rate")
+    result["learning"] = learning_figures(analysis.judged)
     if by:
         with analysis.explained("--by", by):
             query = single_statement(query_text("reports/runs_by").replace("({column})", f"(\n{by}\n)"))

@@ -13,7 +13,7 @@ PAGE_SIZE = 50
 FACETS = ("agent", "model", "version")
 SORTS = {
     "started": "started_at",
-    "risk": "risk",
+    "risk": "coalesce(p_failed, risk)",
     "severity": "severity",
     "steps": "steps",
     "tokens": "input_tokens + output_tokens",
@@ -84,6 +84,11 @@ def list_runs(analysis: Analysis, query: RunQuery, page_size: int = PAGE_SIZE) -
         hits = _hits(analysis, query.problem, [run["run_id"] for run in runs])
         runs = [run | hits[run["run_id"]] for run in runs]
     return {"runs": runs, "total": total, "page": page, "pages": pages}
+
+
+def usual_sort(analysis: Analysis) -> str:
+    """Return the order of a list for which none was chosen: the likeliest failures first, once those are learned."""
+    return "-risk" if analysis.query("FROM runs WHERE p_failed IS NOT NULL LIMIT 1").values else RunQuery.sort
 
 
 def facets(analysis: Analysis) -> dict[str, list[str]]:

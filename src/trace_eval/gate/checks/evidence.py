@@ -17,7 +17,7 @@ from trace_eval.analysis.rows import Finding, Step
 from trace_eval.base.json_text import parsed
 from trace_eval.gate.judge.turns import Turns
 
-READS_FINDINGS = re.compile(r"(?i)\b(?:findings|problems|risk|contrasts|tool_effects)\b")
+READS_FINDINGS = re.compile(r"(?i)\b(?:findings|problems|risk|p_failed|contrasts|tool_effects)\b")
 """Finds the tables and columns that rules make, in a user's SQL."""
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from trace_eval.report import figures, review
+from trace_eval.report import figures, learning, review
 from trace_eval.report.html import charts, text
 from trace_eval.report.overview import origin_of
 
@@ -24,7 +24,7 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    made.globals.update(f=figures, text=text, charts=charts, review=review, origin_of=origin_of)
+    made.globals.update(f=figures, text=text, charts=charts, review=review, learning=learning, origin_of=origin_of)
     made.filters["kind"] = lambda block: type(block).__name__
     return made
 

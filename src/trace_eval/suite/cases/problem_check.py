@@ -4,6 +4,7 @@ from pathlib import Path
 
 from trace_eval.analysis import Analysis
 from trace_eval.analysis.loaded_run import load_few_runs
+from trace_eval.analysis.taxonomy import FROM_SCORES
 from trace_eval.analysis.views.problems import find_problem
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.base.json_types import Json
@@ -17,7 +18,7 @@ def add_check(analysis: Analysis, problem: str, path: Path) -> Json:
     found = find_problem(analysis, problem)
     problem_id = found["problem_id"]
     if found["source"] == "rules":
-        is_unexplained = found["category"].startswith("unexplained.")
+        is_unexplained = found["category"] in FROM_SCORES
         instead = f"the check `no_findings: {{rules: [{found['rule']}], severity: {found['severity']}}}` needs no judge"
         instead = "`trace-eval review` looks for what went wrong in its runs" if is_unexplained else instead
         raise TraceEvalError(f"a rule found {problem_id}, not a review; {instead}")

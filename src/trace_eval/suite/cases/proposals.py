@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from trace_eval.analysis.loaded_run import LoadedRun
 from trace_eval.analysis.rows import Finding, Run, Step
 from trace_eval.analysis.rules import Rule, load_queries
+from trace_eval.analysis.taxonomy import FROM_SCORES
 from trace_eval.base.json_text import parsed
 from trace_eval.base.json_types import Json
 from trace_eval.diagnosis.mistake_check import mistake_check
@@ -66,8 +67,8 @@ def proposed(
 
 
 def explains(finding: Finding) -> bool:
-    """Returns whether it says what went wrong. A person's note does, and a bare score does not."""
-    return finding.source == "llm" or not finding.category.startswith("unexplained.")
+    """Returns whether it says what went wrong. A person's note does, and a score or a contrast does not."""
+    return finding.source == "llm" or finding.category not in FROM_SCORES
 
 
 def _english_only_rules() -> list[str]:

@@ -1,10 +1,18 @@
 """Serves the list of runs, the page of one run or session, and a step's full texts and raw spans."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 
 from trace_eval.analysis.loaded_run import load_few_runs
 from trace_eval.analysis.views.raw_spans import raw_spans
-from trace_eval.analysis.views.run_list import STATES, RunQuery, facets, list_runs, prepare_search, relatives
+from trace_eval.analysis.views.run_list import (
+    STATES,
+    RunQuery,
+    facets,
+    list_runs,
+    prepare_search,
+    relatives,
+    usual_sort,
+)
 from trace_eval.base.errors import TraceEvalError
 from trace_eval.diagnosis.shown import run_diagnoses
 from trace_eval.report.html.run_layout import PageLimits, lay_out_run
@@ -15,10 +23,13 @@ _TURNS_A_PAGE = 20
 
 
 def runs_page(visit: Visit) -> Page:
-    query = RunQuery(**{one.name: visit.text(one.name) for one in fields(RunQuery) if visit.text(one.name)})
+    usual = RunQuery(sort=usual_sort(visit.analysis))
+    query = replace(usual, **{one.name: visit.text(one.name) for one in fields(RunQuery) if visit.text(one.name)})
     if query.q.strip():
         visit.result(prepare_search)
     given = {name: value for name, value in asdict(query).items() if value != getattr(RunQuery, name)}
+    if usual.sort != RunQuery.sort:
+        given["sort"] = query.sort
     given.pop("page", None)
     listing = list_runs(visit.analysis, query)
     visit.revision.result(prepare_search)  # The search is prepared now, so that it is ready once a word is typed.

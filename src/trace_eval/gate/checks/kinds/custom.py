@@ -36,7 +36,7 @@ def sql(condition: Text) -> Test:
     holds = f"(\n{condition}\n)"
     of_runs, of_sessions = f"SELECT run_id, {holds} FROM runs", f"SELECT session_id, {holds} FROM {_SESSIONS}"
     reads_output = re.search(r"(?i)\boutput\b", condition)
-    reads_content = re.search(r"(?i)\b(?:steps|findings|risk|input|output)\b", condition)
+    reads_content = re.search(r"(?i)\b(?:steps|findings|risk|p_failed|input|output)\b", condition)
     reads_findings = READS_FINDINGS.search(condition)
 
     def test(subject: Subject) -> Mark:
