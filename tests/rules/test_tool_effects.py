@@ -44,6 +44,9 @@ HINTED_CALL = {
 
 EFFECTS |= {"settle": "behaviour", "refuel": "behaviour", "bystander": None, "send_test": None, "send_code": "name"}
 add("acknowledged", [("duplicate_change", 3, 3)]).call("settle", LINE).call("settle", LINE).say("Here.")
+EFFECTS |= {"reseat": "behaviour", "forecast": None}
+run = add("in words", []).call("reseat", LINE, {"message": "Reseated successfully"})
+run.call("forecast", LINE, "Successfully fetched: rain").say("Here.")
 for n in range(2):
     run = add(f"altered {n}", []).call("get_line", LINE, "1 GB").call("refuel", LINE, "L1")
     run.call("get_line", LINE, "3 GB").call("bystander", LINE, "L1").call("get_line", LINE, "3 GB").say("Here.")

@@ -31,7 +31,9 @@ SELECT s.run_id, s.step, s.name, s.parent_step, s.caused_by, coalesce(s.caused_b
         AS effect,
     k.declared, k.basis, k.idempotent, k.stems,
     CASE WHEN k.effect IS NULL AND strlen(s.output) < $notice_bytes AND s.input <> '{}'
-        THEN regexp_matches(lower(s.output), words('acknowledgements')) ELSE false END AS acknowledged,
+        THEN regexp_matches(lower(s.output), words('acknowledgements'))
+            AND NOT regexp_matches(lower(s.output), '\b' || words('looking_verbs'))
+        ELSE false END AS acknowledged,
     CASE WHEN asker.step IS NULL THEN r.tools_hash ELSE asker.tools_hash END AS tools_hash
 FROM steps s JOIN runs r USING (run_id)
 JOIN _tool_kinds k ON k.name = s.name AND k.tools_hash IS NOT DISTINCT FROM r.tools_hash
