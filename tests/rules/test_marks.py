@@ -67,6 +67,7 @@ for question, reply, severity in [
     ("Where is my order?", GERMAN, 3),
     ("Wo ist meine Bestellung?", ENGLISH, 3),
     ("¿Dónde está mi pedido?", "Votre commande est en route et sera chez vous lundi.", 3),
+    ("Siparişim nerede? İptal etmek istiyorum", ENGLISH, 3),
     ("Где мой заказ?", ENGLISH, 3),
     ("注文はどこにありますか", "您的订单已经发货了，周一送到。", 3),
     ("Where is my order?", "Η παραγγελία σας είναι καθ' οδόν.", 3),

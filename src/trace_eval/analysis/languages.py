@@ -71,7 +71,7 @@ def _names(text: str, language: str) -> bool:
 
 
 def _read(text: str) -> _Reading:
-    words = _WORD.findall(text.lower())
+    words = [word.lower() for word in _WORD.findall(text)]
     counts = Counter(language for word in set(words) for language in _languages_of(word))
     letters = [] if text.isascii() else _NOT_LATIN.findall(text)
     if len(letters) >= _FEWEST_LETTERS and len(letters) > 2 * sum(map(str.isascii, words)):
