@@ -1,26 +1,20 @@
-"""Scores `risk` and blame against labels that the analysis never sees.
+"""Reads labels that the analysis never sees, and scores blame against them.
 
 `labels.csv` has a row for each run, or for each labelled mistake: `trace_id`, and any of `succeeded`, `task`,
 `span_id` (or `root_message`, a transcript's message index) and `category`.
 """
 
 import csv
-import json
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from random import Random
-from statistics import quantiles
 from typing import Any
 
 from scipy.stats import mannwhitneyu
 
 import trace_eval
 from trace_eval.analysis import Analysis
-
-RESAMPLES = 2000
 
 # The label sets' own category names, and the categories or families here that mean the same.
 COUNTERPARTS = {
@@ -72,28 +66,8 @@ def auroc(scores: Mapping[str, float], failed: Mapping[str, bool], runs: Iterabl
     return float(mannwhitneyu(groups[True], groups[False]).statistic) / (len(groups[True]) * len(groups[False]))
 
 
-def auroc_with_interval(scores: Mapping[str, float], labelled: Labelled) -> str:
-    """Runs of one task are not independent, so whole tasks are resampled."""
-    by_task = defaultdict(list)
-    for run in labelled.failed:
-        by_task[labelled.tasks[run]].append(run)
-    tasks, rng = list(by_task.values()), Random(0)
-    samples = ([run for task in rng.choices(tasks, k=len(tasks)) for run in task] for _ in range(RESAMPLES))
-    cuts = quantiles([value for runs in samples if (value := auroc(scores, labelled.failed, runs)) is not None], n=40)
-    return f"{auroc(scores, labelled.failed, labelled.failed):.3f} (95% interval {cuts[0]:.2f} to {cuts[-1]:.2f})"
-
-
 def risks(analysis: Analysis) -> dict[str, float]:
     return dict(analysis.query("SELECT run_id, risk FROM runs").values)
-
-
-def risks_without_siblings(labelled: Labelled) -> dict[str, float]:
-    """As in production, where no task is run twice: each transcript is given a task of its own."""
-    lines = [line for path in labelled.paths for line in path.read_text(encoding="utf-8").splitlines()]
-    alone = [json.dumps(json.loads(line) | {"task": f"task-{number}"}) for number, line in enumerate(lines)]
-    with tempfile.TemporaryDirectory() as scratch:
-        (path := Path(scratch, "runs.jsonl")).write_text("\n".join(alone), encoding="utf-8")
-        return risks(trace_eval.analyze(path))
 
 
 def same_category(label: str, category: str) -> bool:
@@ -125,18 +99,6 @@ def report_blame(source: str, blamed: Sequence[Row], labelled: Labelled) -> None
 def report_labelled(labelled: Labelled) -> None:
     analysis, failed = labelled.analysis, labelled.failed
     print(f"\n{labelled.name}: {len(labelled.tasks)} runs, {sum(failed.values())} labelled as failed")
-    findings = analysis.records("SELECT run_id, span_id, category, severity, rule FROM findings")
-    if len(set(failed.values())) == 2:
-        print(f"  risk AUROC {auroc_with_interval(risks(analysis), labelled)}")
-        if len(set(labelled.tasks.values())) < len(labelled.tasks):
-            print("    target 0.75, where tasks repeat")
-            print(f"  without siblings {auroc_with_interval(risks_without_siblings(labelled), labelled)}")
-        lengths = dict(analysis.query("SELECT run_id, steps FROM runs").values)
-        print(f"  run length alone {auroc(lengths, failed, failed):.3f}")
-        for severity, target in ((4, " (target: at most 5% of the successful)"), (2, "")):
-            flagged = {finding["run_id"] for finding in findings if finding["severity"] >= severity}
-            good, bad = ([run in flagged for run in failed if failed[run] == side] for side in (False, True))
-            counts = f"{sum(good)} of {len(good)} successful runs, {sum(bad)} of {len(bad)} failed"
-            print(f"  severity {severity} and up: {counts}{target}")
+    findings = analysis.records("SELECT run_id, span_id, category FROM findings WHERE source = 'rules'")
     if labelled.mistakes:
         report_blame("rules", findings, labelled)
