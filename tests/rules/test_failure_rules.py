@@ -57,7 +57,7 @@ add("unparsed", [("unparsable_output", 1, 3)]).call("get_order", "{", error="Inv
 TRACEBACK = "Traceback (most recent call last):\n  File \"<cell>\", line 1\nKeyError: 'total'"
 add("bad code", [("code_error", 1, 3)]).call("run_python", {"code": "x['total']"}, TRACEBACK).say(SORRY)
 
-for error in ("Too many reservations", "Line is suspended", "Seat 4A is unavailable on this flight", "Card expired"):
+for error in ("Too many seats", "Line is suspended", "4A is unavailable on this flight", "Card expired", "HTTP 402"):
     add(error, [("refused_call", 1, 3)]).call("book_seat", ORDER, error=error).say(SORRY)
 for error in ("No space left on device", "Server is not responding", "Could not connect to the host"):
     add(error, [("tool_error", 2, 3)]).call("book_seat", ORDER, error=error).say(SORRY)
