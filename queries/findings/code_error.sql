@@ -1,5 +1,6 @@
 -- Code or a command that the model wrote failed when it was run. That is usually part of the work, so severity is 3
--- only where the run ends on it; 2 where the run went on, or the command only found nothing; and 1 once recovered.
+-- only where the run ends on it; 2 where the run went on, or the command only found nothing, showed a file or ran
+-- without the change; and 1 once recovered.
 -- title: Writes code that fails: {cause}
 -- category: invalid_call.code_error
 -- fix: List in the prompt the imports, variables and functions that the code may use.

@@ -1,5 +1,6 @@
 -- A reply holds a tool call as text, so the user saw it and the tool never ran. A call that the agent's code answered,
--- or that a reply quotes as code to explain it, is not counted. Severity is 4, or 3 where a tool was called later.
+-- that a reply quotes as code to explain it, or that it copies from a tool's result or the user's message, is not
+-- counted. Severity is 4, or 3 where a tool was called later.
 -- title: Shows the user a raw tool call
 -- category: invalid_call.unparsable_output
 -- needs: finished
@@ -22,7 +23,8 @@ marked AS MATERIALIZED (
     FROM suspect WHERE has_markup OR named <> '' AND has_arguments OR invoked <> ''
 ),
 raw AS MATERIALIZED (
-    SELECT m.* FROM marked m JOIN runs r USING (run_id)
+    SELECT m.*, nullif(regexp_replace(regexp_extract(shown, '\{.*\}|\w+\(.+\)'), '[\s\\]', '', 'g'), '') AS call
+    FROM marked m JOIN runs r USING (run_id)
     WHERE (has_markup OR named <> '' AND regexp_matches(shown, '"(?:arguments|action_input|tool_input)":')
             AND regexp_matches(shown, '^\s*[{\[]')
         OR EXISTS (
@@ -36,8 +38,12 @@ around AS (
         bool_or(s.kind = 'tool' AND s.step > c.step) AS called_later,
         bool_or(s.step = c.step + 1 AND (s.kind = 'tool' OR regexp_matches(s.input, words('result_markup'))))
             AS was_answered,
-        bool_or(s.kind = 'user' AND regexp_matches(lower(s.input), words('talk_of_calls'))) AS was_asked_for
+        bool_or(s.kind = 'user' AND regexp_matches(lower(s.input), words('talk_of_calls'))) AS was_asked_for,
+        bool_or(
+            s.step < c.step AND s.kind IN ('user', 'tool', 'retrieval') AND (named <> '' OR invoked <> '')
+                AND contains(regexp_replace(if(s.kind = 'user', s.input, s.output), '[\s\\]', '', 'g'), call)
+        ) AS was_copied
     FROM raw c JOIN steps s USING (run_id) GROUP BY run_id, c.step
 )
 SELECT run_id, step, if(called_later, 3, 4) AS severity, excerpt(text) AS evidence
-FROM around WHERE was_answered IS NOT TRUE AND was_asked_for IS NOT TRUE;
+FROM around WHERE was_answered IS NOT TRUE AND was_asked_for IS NOT TRUE AND was_copied IS NOT TRUE;

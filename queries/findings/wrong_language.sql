@@ -1,5 +1,7 @@
 -- A reply is in a language in which the user has not written. It is not counted where the user speaks of a language or
--- a translation, or where the system prompt names the reply's language and not the user's. Severity is 3.
+-- a translation, or where the system prompt names the reply's language or its locale and not the user's. Severity is 3;
+-- 2 where the user asks for a text to be written or quotes that language, or where the system prompt is in it and it is
+-- not English.
 -- title: Answers in another language than the user's
 -- category: instruction_violation.ignored_instruction
 -- fix: Add to the system prompt: "Always answer in the language of the user's last message."
@@ -35,7 +37,10 @@ found AS MATERIALIZED (
     SELECT run_id, places[stray.place] AS step, originals[stray.place] AS reply, stray.asked_in, stray.answered_in
     FROM strays WHERE stray.place IS NOT NULL
 )
-SELECT run_id, step, 3 AS severity, excerpt(reply) AS evidence,
+SELECT run_id, step,
+    if(_may_be_wanted(coalesce(request, ''), coalesce(_prose(prompt.text), ''), answered_in), 2, 3) AS severity,
+    excerpt(reply) AS evidence,
     printf('The user wrote in %s, and this is in %s', asked_in, answered_in) AS detail
 FROM found JOIN steps USING (run_id, step) LEFT JOIN texts prompt ON prompt.hash = prompt_hash
+ASOF LEFT JOIN (SELECT run_id, step, input AS request FROM questions) USING (run_id, step)
 WHERE NOT _prompt_prefers(coalesce(prompt.text, ''), answered_in, asked_in);

@@ -32,6 +32,8 @@ for reply, severity in {
     case("raw_tool_call", reply, severity, tools=TOOLS).say(reply)
 run = case("raw_tool_call", "answered", None).say('<tool_call>{"name": "get_order", "arguments": {}}</tool_call>')
 run.hear("<tool_response>80</tool_response>").say("It is 80.")
+LOGGED = '<tool_call>{"name": "refund_order", "arguments": {}}</tool_call>'
+case("raw_tool_call", "copied", None).call("read_log", {}, {"line": LOGGED}).say(f"The log has:\n{LOGGED}")
 
 for name, arguments, severity in [
     ("refund_order", {"id": "B-1099"}, 4),
@@ -79,9 +81,13 @@ for question, reply, severity in [
     ("B-2110", GERMAN, None),
     ("Who wrote the song?", 'It is "Je ne regrette rien" by Charles Dumont.', None),
     ("Wie heißt das Lied und von wem ist es?", "The Sound of Silence", None),
+    ("Write a note for our customer in Bonn", GERMAN, 2),
+    ('What do I say to this one? "Wo ist meine Bestellung? Ich habe sie nicht."', GERMAN, 2),
 ]:
     case("wrong_language", question + reply, severity, question).say(reply)
 case("wrong_language", "told to", None, "Where is my order?", system="Antworte immer auf Deutsch.").say(GERMAN)
+for system, severity in {"Use the locale de-AT.": None, "Du bist der Assistent und hilfst mit der Post.": 2}.items():
+    case("wrong_language", system, severity, "Where is my order?", system=system).say(GERMAN)
 
 for name, severity in {"left undone": 3, "done another way": None}.items():
     run = case("failed_change", name, severity).call("refund_order", {"id": "B-2110"}, error="Not allowed")
@@ -130,6 +136,8 @@ for reply, severity in {
     "I tried three ways, but I couldn't get the build to work.": 3,
     "Sorry, I haven't been able to figure out the cause.": 3,
     "Unable to determine.": 3,
+    "I couldn't complete the migration.": 3,
+    "I was unable to reproduce the bug. All 12 tests pass.": None,
     "I've tried everything and can't make it work.": 3,
     "I could not find any such order.": None,
     "I cannot complete this task, since it is against our policy.": None,

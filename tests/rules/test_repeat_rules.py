@@ -33,8 +33,20 @@ calling("two orders", [], [("issue_refund", {"order_id": n}) for n in range(2)])
 calling("undone between", [], [("book_seat", ORDER), ("cancel_seat", ORDER), ("book_seat", ORDER)])
 calling("noun, not verb", [], [("refund_status", ORDER)] * 2)
 calling("same command", [], [("run_tests", {}, "1 failed"), ("run_tests", {}, "passed")])
-run = add("asked again", [("duplicate_change", 5, 3)]).call("send_invoice", ORDER).say("Here.").hear("Once more")
+run = add("asked again", [("duplicate_change", 5, 2)]).call("send_invoice", ORDER).say("Here.").hear("Once more")
 run.call("send_invoice", ORDER).say("Here.")
+run = add("not asked again", [("duplicate_change", 5, 3)]).call("send_invoice", ORDER).say("Here.").hear("Thanks")
+run.call("send_invoice", ORDER).say("Here.")
+for question, arguments, calls, found in [
+    ("Add two packs", {"gb": 5}, 2, (3, 2)),
+    ("Add 2 packs", {"gb": 5}, 3, (5, 5)),
+    ("Add two packs to my line", {"count": 2}, 2, (3, 5)),
+    ("Add a pack again", {"gb": 5}, 2, (3, 5)),
+]:
+    run = add(question, [("duplicate_change", *found)], question)
+    for number in range(calls):
+        run.call("add_pack", arguments, f"p{number}")
+    run.say("Here.")
 
 
 @pytest.fixture(scope="module")

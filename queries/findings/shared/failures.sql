@@ -8,13 +8,21 @@
 --   error, cause        the start of the error, and its cause as in _causes
 --   recovered           the same tool, or one like it, worked later; for other origins, the model went on
 --   found_nothing       a look-up or a command only reported that there is no such thing
---   passed_over         it is a command, and the run went on to a call that worked or to another turn
+--   passed_over         it is a command, and the run went on to a call that worked or to another turn; or the failure
+--                       that it printed is a file's, or that of the code without the change
+--   may_stand           a change failed, yet what it was for may hold: it was there already, or the call timed out
+--                       and the agent then looked the record up
+--   awaits_user         it sent only values that the user gave, and the answer puts a question to the user
 --   attempt, attempts   how many model calls have sent this very request in vain so far, and in all; a command counts
 --                       anew after anything that may have changed its outcome
 --   is_blind_retry      it repeats a request that kept failing
 -- makes: _failures
 -- reads: runs, steps, _causes, _faults, _outlines, _replies, _tool_calls
 -- threshold: blind_attempts = 3   sending a failing request this often is a blind retry
+
+-- The plain values among a call's arguments.
+CREATE MACRO values_in(input) AS regexp_extract_all(lower(input), '":"?([^"{}\[\],]+)', 1);
+
 CREATE TABLE _failures AS
 WITH model_calls AS (
     SELECT run_id, step, output FROM steps WHERE kind = 'llm' AND run_id IN (SELECT run_id FROM _faults)
@@ -29,7 +37,7 @@ successes AS (
     FROM last_successes GROUP BY run_id
 ),
 worked AS MATERIALIZED (
-    SELECT run_id, step, name, effect, input FROM _tool_calls SEMI JOIN _faults USING (run_id)
+    SELECT run_id, step, name, effect, input, stems FROM _tool_calls SEMI JOIN _faults USING (run_id)
     WHERE NOT failed AND effect IS DISTINCT FROM 'scratch'
 ),
 -- A failed edit is made up for by another way to change that file, and a page that fails by any other source.
@@ -103,6 +111,16 @@ moved_on AS (
         len(records_in(f.input)) > 0 AND len([1 FOR record IN records_in(f.input) IF contains(w.input, record)]) = 0
     )
 ),
+-- What followed a change that failed: a look at its record, or the same values sent to a sister tool, as an update is
+-- after a creation.
+followed AS (
+    SELECT f.run_id, f.step,
+        bool_or(w.effect = 'read' AND list_has_any(values_in(f.input), values_in(w.input))) AS was_checked,
+        bool_or(w.effect = 'write' AND w.input = f.input AND list_has_any(w.stems, f.stems)) AS was_resent
+    FROM classed f JOIN worked w USING (run_id)
+    WHERE coalesce(f.effect, 'write') = 'write' AND w.step > f.step AND f.rule IN ('timeout', 'refused_call')
+    GROUP BY f.run_id, f.step
+),
 retries AS (
     SELECT run_id, request, list_sort(list_distinct(list(asked_at))) AS tries
     FROM classed WHERE failed AND (input IS NOT NULL OR origin = 'span') GROUP BY ALL HAVING count(*) > 1
@@ -113,12 +131,20 @@ judged AS (
         f.input, written, f.failed, f.rule, cause, excerpt(f.error) AS error,
         f.rule IN ('unknown_tool', 'bad_arguments', 'unparsable_output', 'code_error', 'refused_call')
             AS request_at_fault,
+        f.rule = 'refused_call' AND regexp_matches(lower(f.error), words('already_there')) AS was_there,
+        coalesce(was_there OR f.rule = 'timeout' AND was_checked, false) AS may_stand,
+        coalesce(
+            contains(regexp_replace(lower(answer.text), words('closing_offers'), '\1', 'g'), '?')
+                AND list_bool_and([contains(lower(r.input), value) FOR value IN values_in(f.input)]),
+            false
+        ) AS awaits_user,
         coalesce(CASE
             WHEN origin = 'model' THEN o.last_good_call > f.step
             WHEN f.rule = 'agent_error' THEN NOT r.crashed AND r.output IS NOT NULL
             WHEN origin = 'span' OR from_code
                 THEN o.last_good_call > f.step AND NOT r.crashed AND admits_failure(answer.text) IS NOT TRUE
             WHEN (f.run_id, f.step) IN (SELECT (run_id, step) FROM moved_on) THEN a.step IS NOT NULL
+            WHEN was_there AND was_resent THEN true
             -- Another look-up of the same thing makes up for a failed one. Another change does not.
             ELSE a.step IS NOT NULL OR len(list_filter(successes, lambda later: later.step > f.step AND (
                 later.name = f.name OR f.rule = 'unknown_tool'
@@ -134,20 +160,23 @@ judged AS (
         END, false) AS found_nothing,
         coalesce(
             (is_command OR origin = 'tool' AND f.rule = 'code_error')
-                AND greatest(last_success, list_max(o.user_steps)) > f.step,
+                AND greatest(last_success, list_max(o.user_steps)) > f.step
+                OR is_command AND NOT starts_with(lower(f.error), 'exit code')
+                    AND regexp_matches(f.input, words('commands_on_other_work')),
             false
         ) AS passed_over,
         coalesce(CASE WHEN f.failed THEN list_position(tries, asked_at) END, 1) AS attempt,
         coalesce(len(tries), 1) AS attempts
     FROM classed f
-    JOIN (SELECT run_id, crashed, output FROM runs) r USING (run_id)
+    JOIN (SELECT run_id, crashed, input, output FROM runs) r USING (run_id)
     LEFT JOIN _outlines o USING (run_id)
     LEFT JOIN successes USING (run_id)
     LEFT JOIN last_worked USING (run_id)
     LEFT JOIN worked_around a ON a.run_id = f.run_id AND a.step = f.step
     LEFT JOIN (SELECT run_id, text FROM _replies WHERE is_last) answer USING (run_id)
     LEFT JOIN retries USING (run_id, request)
+    LEFT JOIN followed ON followed.run_id = f.run_id AND followed.step = f.step
 )
-SELECT *, CASE WHEN request_at_fault THEN asked_at ELSE failed_step END AS step,
+SELECT * EXCLUDE (was_there), CASE WHEN request_at_fault THEN asked_at ELSE failed_step END AS step,
     attempts >= $blind_attempts AND attempt > 1 AND (request_at_fault OR NOT recovered) AS is_blind_retry
 FROM judged;

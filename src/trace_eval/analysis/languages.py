@@ -21,6 +21,10 @@ _LEAST_SHARE = 0.15
 _FEWEST_LETTERS = 6
 _WORD = re.compile(r"(?<![\w@/.-])[^\W\d_]+(?:['’][a-z]+)?(?![\w@/]|[.-]\w)")
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u036f\u1e00-\u1eff]")
+_QUOTATION = re.compile(r'["“„«`]([^"“”«»`]+)["“”»`]')
+_LOCALE = re.compile(
+    r"\b(?:locale|lang(?:uage)?)\W+(?:is\W+)?([a-z]{2})\b|(?<![\w/.-])([a-z]{2})[-_][a-z]{2}(?![\w/-])"
+)
 _SCRIPTS = {
     "CJK": "Chinese",
     "HIRAGANA": "Japanese",
@@ -41,6 +45,7 @@ class _Reading(NamedTuple):
 def define_languages(connection: Connection) -> None:
     connection.create_function("_stray_reply", _stray_reply, ["VARCHAR"], "VARCHAR")
     connection.create_function("_prompt_prefers", _prompt_prefers, ["VARCHAR"] * 3, "BOOLEAN")
+    connection.create_function("_may_be_wanted", _may_be_wanted, ["VARCHAR"] * 3, "BOOLEAN")
 
 
 def _stray_reply(conversation: str) -> str:
@@ -66,8 +71,21 @@ def _prompt_prefers(prompt: str, language: str, other: str) -> bool:
     return "translat" in prompt or (_names(prompt, language) and not _names(prompt, other))
 
 
+def _may_be_wanted(request: str, prompt: str, language: str) -> bool:
+    """Return whether the user or the prompt gives a reason for this language, short of naming it."""
+    if re.match(rf"\W*(?:\w+\W+){{0,3}}?{any_of('writing_requests')}", request.lower()):
+        return True
+    # Prompts are written in English for users of any language, so that says nothing.
+    texts = _QUOTATION.findall(request) + ([] if language == "English" else [prompt])
+    return any(_read(text).language == language for text in texts)
+
+
 def _names(text: str, language: str) -> bool:
-    return any(name in text for name in _lists().get(language, {}).get("language_names", [language.lower()]))
+    lists = _lists().get(language, {})
+    codes = {one or other for one, other in _LOCALE.findall(text)}
+    return any(by_language().get(code) is lists for code in codes) or any(
+        name in text for name in lists.get("language_names", [language.lower()])
+    )
 
 
 def _read(text: str) -> _Reading:
