@@ -14,6 +14,8 @@ from trace_eval import TraceEvalError, analyze
 from trace_eval.analysis import pipeline
 from trace_eval.store.compaction import compact_all
 
+pytestmark = pytest.mark.slow
+
 CACHE = Path(".trace-eval/cache")
 
 

@@ -12,6 +12,8 @@ from trace_eval.analysis.link import linking
 from trace_eval.cache import file_cache
 from trace_eval.store import columns
 
+pytestmark = pytest.mark.slow
+
 TABLES = ("runs", "steps", "findings", "problems", "sessions", "scores")
 SOURCES = [*sorted(RECORDINGS.glob("*/*.otlp.jsonl")), *sorted((PEERS / "kensa").rglob("*.jsonl"))]
 

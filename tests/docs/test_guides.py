@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 from doc_pages import ROOT, code_blocks
 
+pytestmark = pytest.mark.slow
+
 GUIDES = [ROOT / "docs" / "quickstart.md", *sorted((ROOT / "docs" / "guides").glob("*.md"))]
 PORTS = ("8099", "4318")
 

@@ -13,6 +13,8 @@ import yaml
 from fix.repositories import add_bare_remote, commit_all, git, snapshot
 from scripted_model import Reply, ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 AGENT = 'read topic; grep "^$topic" answers.txt; echo run >> litter.txt\n'
 ANSWERS = "hours: nine to five\nreturns: never\n"
 SCENARIOS = [

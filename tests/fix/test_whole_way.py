@@ -7,9 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from fix.repositories import add_bare_remote, commit_all, git
 from receiver_process import Receiver
 from scripted_model import ScriptedModel
+
+pytestmark = pytest.mark.slow
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "returns"
 

@@ -15,6 +15,8 @@ sys.path.append(str(Path(__file__).with_name("apps")))
 from record_apps import NAMES, record
 from shop import PROMPTS
 
+pytestmark = pytest.mark.slow
+
 KEPT = Path(__file__).parents[1] / "data" / "frameworks"
 MODULES = {"langgraph": "langchain", "openai": "agents", "pydantic": "pydantic_ai"}
 TOKENS = ("input_tokens", "output_tokens", "reasoning_tokens", "cache_read_tokens")

@@ -25,6 +25,8 @@ from trace_eval.analysis.store_admin import compact_store, delete_runs
 from trace_eval.store import layout, remote_folder
 from trace_eval.store.durable import create_store, open_store
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 

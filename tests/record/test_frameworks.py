@@ -6,6 +6,8 @@ import textwrap
 import pytest
 from scripted_model import Reply, ToolCall
 
+pytestmark = pytest.mark.slow
+
 ENDING = "trace_eval.ending"
 KEY = "sk-proj-" + "a1B2c3D4" * 6
 AGENTS = """

@@ -8,6 +8,8 @@ from record.renaming import ALL_SPANS, APPLICATION, warnings_without
 
 from trace_eval.record import internals
 
+pytestmark = pytest.mark.slow
+
 LANGGRAPH = """
 import asyncio, trace_eval
 trace_eval.instrument(quiet=True)

@@ -32,7 +32,7 @@ def test_a_plain_loop_with_no_run_is_one_run_with_one_loop(traces, recording, mo
     while (reply := client.chat.completions.create(model="gpt-4o", messages=messages).choices[0].message).tool_calls:
         messages += [reply.to_dict(), {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "unknown"}]
     runs, counts, rules = summary(trace_eval.analyze(traces.folder))
-    assert (runs, counts, ["loop" in rule for rule in rules]) == (1, [25, 24, 0], [True])
+    assert (runs, counts, sorted(rules)) == (1, [25, 24, 0], ["gave_up", "loop"])
 
 
 @pytest.mark.parametrize("content", [True, False])

@@ -12,6 +12,8 @@ from trace_eval.analysis.rules import built_in_rules
 from trace_eval.gate.checks import evaluation
 from trace_eval.gate.checks.kind import BUILT_IN
 
+pytestmark = pytest.mark.slow
+
 CHECKS = [
     {"output_equals": "Refunded."},
     {"output_equals": {"value": {"a": 1}}},
