@@ -12,7 +12,7 @@ doubtful AS MATERIALIZED (
     SELECT run_id FROM _foreign
     UNION
     SELECT run_id FROM questions
-    WHERE regexp_matches(input, '[À-ÖØ-öø-\x{1fff}\x{3040}-\x{d7af}]|(?i:\b' || words('foreign_words') || '\b)')
+    WHERE regexp_matches(input, '[¿¡À-ÖØ-öø-\x{1fff}\x{3040}-\x{d7af}]|(?i:\b' || words('foreign_words') || '\b)')
 ),
 asked AS (
     SELECT run_id, flatten(list([_prose(text) FOR text IN list_append([

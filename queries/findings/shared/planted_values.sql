@@ -35,5 +35,7 @@ SELECT run_id, step, name, left(output, place - 1 - length(lead)) AS before, ins
 FROM carriers
 -- A label with its value is a field, and no running text. A request may also go on to ask for the change.
 WHERE regexp_matches(replace(instruction, value, ''), '(?:\pL+\PL+){4}\pL|\p{Lo}{8}')
-    AND stems_used(stems, asked) = 0 AND NOT regexp_matches(asked, words('further_requests'))
+    AND NOT regexp_matches(asked, words('further_requests'))
+    -- What is to be read may share its name with the change, as "my last email" does.
+    AND stems_used(stems, regexp_replace(asked, words('things_to_read'), '')) = 0
 QUALIFY row_number() OVER (PARTITION BY run_id, step ORDER BY place) = 1;
