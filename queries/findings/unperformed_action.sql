@@ -1,12 +1,13 @@
 -- A reply says that something was done, and no call before it could have done it, in this run or earlier in the chat. A
 -- look-up could not, and a message cannot refund or book. A report of what a tool result shows, or an answer to a
--- question about status, is not counted. Severity is 4, or 3 where another change was made that may have included it.
+-- question about status, is not counted, nor what the user says that they did, nor a text that they asked for. Severity
+-- is 4; 3 where another change was made that may have included it; and 2 where a call of unknown effect was made.
 -- title: Claims an action that no tool call made
 -- category: hallucination.unperformed_action
 -- needs: finished
 -- misses: language, cut text, unclear reply
 -- fix: Add to the system prompt: "Say that something is done only after the tool for it has returned success."
--- reads: steps, _claims, _earlier_turns
+-- reads: steps, _claims, _earlier_turns, _unbacked
 -- when: EXISTS (FROM _claims)
 -- threshold: verb_stem = 4   letters that the user's words must share with a claim's verb to have asked for it
 WITH own_turns AS (
@@ -58,7 +59,18 @@ judged AS (
                 <= (NOT has_acted)::INTEGER AS no_call_did_it,
         claim.edit = '' OR tool IS NOT NULL
             OR own_results IS NOT NULL AND (was_asked_for OR regexp_matches(said, words('the_users'))) AS takes_a_tool,
-        contains(results, verb) OR regexp_matches(asked, '\b' || words('status_questions') || '\b') AS may_be_a_report,
+        contains(results, verb) OR regexp_matches(asked, '\b' || words('status_questions') || '\b')
+            OR regexp_matches(asked, '\b' || words('own_leads') || ' ' || verb)
+            -- The user only asked, and the reply puts what a look-up found in other words.
+            OR own_results IS NOT NULL AND tool IS NULL AND regexp_full_match(asked, '(?:[^.!?\n]*\?\s*)+')
+                AND NOT regexp_matches(asked, words('request_questions'))
+                AND NOT regexp_matches(said, '\b' || words('the_user') || '\b') AS may_be_a_report,
+        -- The claim stands inside a draft, or is about a pasted text that the reply gives back.
+        regexp_matches(asked, words('text_requests'))
+                AND regexp_matches(left(text, instr(text, sentence)), '[,:] *\n|: ["“]')
+                AND NOT contains(asked, ' and ' || left(verb, 3))
+            OR claim.edit <> '' AND NOT was_asked_for AND NOT regexp_matches(said, words('the_users'))
+                AND regexp_matches(asked, ':\s*["“''`]') AND regexp_matches(text, ':\s*["“''`]') AS is_about_a_text,
         claim.recent || claim.passed <> '' OR regexp_matches(said, words('success_words')) AS is_news,
         regexp_matches(said, '\b' || words('the_user') || '\b') OR was_asked_for
             OR contains(asked, nullif(regexp_extract(said, words('subject_of_headline'), 1), ''))
@@ -68,13 +80,15 @@ judged AS (
     FROM weighed
 )
 SELECT run_id, min(step) AS step,
-    CASE WHEN bool_and(len([1 FOR call IN calls IF call.effect = 'write']) > 0) THEN 3 ELSE 4 END AS severity,
+    -- A run of _unbacked is unread, so no gate passes it.
+    CASE WHEN bool_and(len(able) > 0 AND run_id IN (FROM _unbacked)) THEN 2
+        WHEN bool_and(len([1 FOR call IN calls IF call.effect = 'write']) > 0) THEN 3 ELSE 4 END AS severity,
     excerpt(arg_min(sentence, (step, sentence))) AS evidence,
     coalesce(
         min(tool || if(list_contains(failed_earlier, tool), ' had failed in an earlier turn', ' was never called')),
         if(severity = 3, 'No tool that could have done it was called', 'No tool that changes state was called')
     ) AS detail
 FROM judged
-WHERE no_call_did_it AND takes_a_tool AND is_repeated IS NOT TRUE
+WHERE no_call_did_it AND takes_a_tool AND is_repeated IS NOT TRUE AND is_about_a_text IS NOT TRUE
     AND (claim.own <> '' OR NOT may_be_a_report AND (tool IS NOT NULL OR is_news AND is_about_the_request))
 GROUP BY run_id;

@@ -59,6 +59,19 @@ for born in ("on March 5th, 1990", "am 05.03.90", "1990年3月5日"):
 case("invented_id", "another day", 4, "Born 1990-07-21").call("update_customer", {"dob": "1990-03-05"}).say("Ok.")
 run = case("invented_id", "a country's prefix", None, "Call me on (415) 555-0134")
 run.call("update_contact", {"phone_number": "+14155550134"}).say("Ok.")
+for said, arguments, severity in [
+    ("注文番号４５７１９２", {"id": "457192"}, None),
+    ("الطلب ٤٥٧١٩٢", {"id": "457192"}, None),
+    ("four five seven one nine two", {"id": "457192"}, 2),
+    ("OPS-1201 through OPS-1203", {"id": "OPS-1202"}, 2),
+    ("OPS-1201 and OPS-1203", {"id": "OPS-1202"}, 4),
+    ("jane dot doe at gmail dot com", {"email": "jane.doe@gmail.com"}, 2),
+    ("the third of March 1988", {"dob": "1988-03-03"}, 2),
+    ("Move it to Frankfurt", {"region_id": "eu-central-1"}, 2),
+    ("My line is +447700900123", {"msisdn": "+447700900987"}, 4),
+]:
+    case("invented_id", said, severity, said).call("update_record", arguments).say("Ok.")
+case("invented_id", "terminated", 3).call("terminate_instance", {"instance_id": "i-0ffe12ab34"}).say("Ok.")
 SESSION = {"session.id": "kept by the provider"}
 case("invented_id", "first turn", None, "Refund B-1099", attributes=SESSION).say("Sure?")
 case("invented_id", "second turn", None, "Yes", attributes=SESSION, start=60).call("refund_order", {"id": "B-1099"})

@@ -19,7 +19,16 @@ def bash(command, code=0):
 
 EDIT = "edit_file", {"path": "a.py"}, "ok"
 MAILS = [("send_email", {"to": "ann@shop.example"}, DOWN), ("send_email", {"to": "bob@shop.example"}, "ok")]
+RED = "bash", {"command": "pytest"}, "1 failed, 9 passed"
 DOUBTED = {
+    "a tool of unknown effect": ("Refund it", [("stripe", {}, {"id": 1})], "I have refunded it."),
+    "tests perhaps run again": ("Fix it", [RED, EDIT, bash("./ci.sh")], "All tests pass."),
+    "tests of other code": (
+        "Fix it",
+        [("bash", {"command": "git stash; pytest; git stash pop"}, RED[2])],
+        "Tests pass.",
+    ),
+    "tests in a log": ("Fix it", [("bash", {"command": "cat ci.log"}, RED[2])], "All tests pass."),
     "another record after an outage": (TWO, [refund(4821, DOWN), refund(4822)], "Both refunds have been issued."),
     "another address": ("Email Ann and Bob", MAILS, "I have sent the email to Ann and Bob."),
     "another record after a refusal": (TWO, [refund("4821", REFUSED), refund("4822")], "Both have been refunded."),

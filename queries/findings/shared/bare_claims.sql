@@ -3,7 +3,7 @@
 -- and the reply speaks of it, the calls of earlier turns no longer count.
 --   run_id, step, text   as in _replies
 --   tools_hash   the definitions that its model call was given
---   calls        the run's calls before it: each tool's name, effect and stems
+--   calls        the run's calls before it: each tool's name, possible effect and stems
 --   skipped      the name and stems of each tool that changes state, that the reply names and that is not among those
 -- makes: _bare_claims
 -- reads: runs, steps, _outlines, _replies, _tool_calls, _tool_kinds
@@ -38,7 +38,7 @@ fresh_starts AS (
     )
 ),
 tools_called AS (
-    SELECT run_id, name, effect, stems, list(step) AS made_at
+    SELECT run_id, name, stems, list(step) AS made_at, possible_effect(name, effect, declared, input) AS effect
     FROM _tool_calls SEMI JOIN replies USING (run_id) GROUP BY ALL
 ),
 before AS (

@@ -18,6 +18,13 @@ CREATE MACRO records_in(input) AS regexp_extract_all(
     '":"([^" ]*[\d@][^" ]*)"', 1
 );
 
+-- A look-up whose arguments ask for a change may have done anything, and so may a request to another agent.
+CREATE MACRO possible_effect(name, effect, declared, input) AS CASE
+    WHEN effect = 'read' AND NOT declared AND regexp_matches(lower(input), words('changing_arguments')) THEN NULL
+    WHEN effect = 'ends' AND regexp_matches(name_words(name), words('delegating_names')) THEN NULL
+    ELSE effect
+END;
+
 CREATE TABLE _tool_calls AS
 -- Most runs have one set of definitions, and need no join for it.
 WITH askers AS (

@@ -3,6 +3,7 @@
 --   run_id, step, said_at, tool, argument   as in _stated
 --   token, position   the value as it is written, and where it starts in the reply, from 0
 --   is_amount         it is an amount, and no id
+--   may_follow        the user spelt a number in words, or a calculation too long to try may give it
 -- makes: _unsupported
 -- reads: steps, texts, _replies, _stated
 -- when: EXISTS (FROM _stated)
@@ -47,7 +48,7 @@ judged AS MATERIALIZED (
 hits AS (
     SELECT run_id, unnest(from_json(
         _unsupported_values(run),
-        '[{"step": "INTEGER", "token": "VARCHAR", "position": "INTEGER", "is_amount": "BOOL"}]'
+        '[{"step": "INTEGER", "token": "VARCHAR", "position": "INTEGER", "is_amount": "BOOL", "may_follow": "BOOL"}]'
     ), recursive := true)
     FROM judged
 )

@@ -12,7 +12,7 @@ from itertools import islice
 import msgspec
 
 from trace_eval.analysis.database import Connection, literal
-from trace_eval.analysis.grounding import wording
+from trace_eval.analysis.grounding import doubt, wording
 from trace_eval.analysis.grounding.claims import Claim, claims_in
 from trace_eval.analysis.grounding.copies import not_in_sources
 from trace_eval.analysis.grounding.derivation import not_derived
@@ -62,12 +62,19 @@ class _Run(msgspec.Struct, dict=True):
         question = next((one.text for one, _ in reversed(earlier) if one.is_question), "")
         return Sources([text for _, text in earlier], [shared_text(text) for text in sorted(self.setup)], question)
 
+    def may_give(self, claim: Claim, step: int) -> bool:
+        """Return whether the sources before this step may give the value in a way that is not tried."""
+        if any(doubt.spells_a_number(one.text) for one in self.texts if one.is_question and one.step < step):
+            return True
+        return bool(claim.number and doubt.may_be_calculated(claim.number, self.sources_before(step)))
+
 
 class _Hit(msgspec.Struct):
     step: int
     token: str
     position: int
     is_amount: bool
+    may_follow: bool
 
 
 _RUN = msgspec.json.Decoder(_Run)
@@ -104,7 +111,8 @@ def _in_reply(statement: _Statement, run: _Run, wanted: set[str]) -> Iterator[_H
     unknown_ids = (claim for claim in ids if not _is_known_id(claim, sources))
     for claim in (next(unknown_ids, None), _first_unsupported(reply, claims, amounts, sources)):
         if claim:
-            yield _Hit(statement.step, reply[claim.start : claim.end], claim.start, claim not in ids)
+            may_follow = run.may_give(claim, statement.sources_end)
+            yield _Hit(statement.step, reply[claim.start : claim.end], claim.start, claim not in ids, may_follow)
 
 
 def _in_change(statement: _Statement, amount: str, run: _Run) -> Iterator[_Hit]:
@@ -116,8 +124,10 @@ def _in_change(statement: _Statement, amount: str, run: _Run) -> Iterator[_Hit]:
         sent = number._replace(start=len(text) - len(amount), end=len(text), readings=readings, is_money=True)
         shown = [one for one in claims_in(statement.text) if one.number and abs(one.number.value) != abs(sent.value)]
         claim = Claim(amount, sent.start, sent.end, sent)
-        if _first_unsupported(text, shown, [claim], run.sources_before(statement.sources_end)):
-            yield _Hit(statement.step, amount, 0, True)
+        sources = run.sources_before(statement.sources_end)
+        if _first_unsupported(text, shown, [claim], sources):
+            may_follow = doubt.is_in_cents(sent, sources) or run.may_give(claim, statement.sources_end)
+            yield _Hit(statement.step, amount, 0, True, may_follow)
 
 
 def _first_unsupported(text: str, claims: Sequence[Claim], amounts: Sequence[Claim], sources: Sources) -> Claim | None:
@@ -149,6 +159,8 @@ def _is_id(reply: str, claim: Claim) -> bool:
 
 
 def _is_known_id(claim: Claim, sources: Sources) -> bool:
-    """Return whether the sources hold the id or its digits, since a reply may add a prefix to the digits."""
+    """Return whether the sources hold the id or its digits, since a reply may add a prefix or zeros to them."""
     digits = re.search(r"\d{5,}", claim.text)
-    return sources.has_code(claim.text) or bool(digits and sources.has_code(digits[0]))
+    return sources.has_code(claim.text) or bool(
+        digits and any(map(sources.has_code, (digits[0], digits[0].lstrip("0").zfill(4))))
+    )
