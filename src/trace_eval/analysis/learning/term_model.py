@@ -39,7 +39,8 @@ class TermModel(NamedTuple):
 
 def term_model(taught: pl.DataFrame, folds: int) -> TermModel:
     """Return the model of these runs. It is cached by what they hold, so other runs may come and go."""
-    rows = taught.select("terms", "length", "fold", "failed").hash_rows().to_list()
+    # The terms are hashes, so their sum identifies them.
+    rows = taught.select(pl.col("terms").list.sum(), "length", "fold", "failed").rows()
     entry = cache_section("learned") / key_of("model", model_version(), rows, folds)
     if not is_cached(entry):
         with building(entry) as folder:
