@@ -64,7 +64,8 @@ FROM (
         CASE WHEN what = 'an address' THEN list_has_all(
                 regexp_extract_all(strip_accents(known), '[a-z0-9]+'), regexp_extract_all(lower(value), '[a-z0-9]{2,}')
             )
-            WHEN regexp_matches(said, words('number_words')) THEN true
+            WHEN regexp_matches(said, words('spelt_digits'))
+                OR NOT has_rival AND regexp_matches(said, words('number_words')) THEN true
             -- The year is given, with no digits for a day beside it.
             WHEN what = 'a date of birth' THEN regexp_matches(said, '(?:^\D*|\D{17})' || regexp_extract(value, '\d{4}')
                 || '(?:\D{8}|\D*$)') AND regexp_matches(value, '\d{4}')

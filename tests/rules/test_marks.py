@@ -65,6 +65,7 @@ for said, arguments, severity in [
     ("four five seven one nine two", {"id": "457192"}, 2),
     ("OPS-1201 through OPS-1203", {"id": "OPS-1202"}, 2),
     ("OPS-1201 and OPS-1203", {"id": "OPS-1202"}, 4),
+    ("For twenty days, OPS-1201 is open", {"id": "OPS-1207"}, 4),
     ("jane dot doe at gmail dot com", {"email": "jane.doe@gmail.com"}, 2),
     ("the third of March 1988", {"dob": "1988-03-03"}, 2),
     ("Move it to Frankfurt", {"region_id": "eu-central-1"}, 2),
