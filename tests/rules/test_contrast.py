@@ -134,3 +134,9 @@ def test_tools_change_state_by_name_by_behaviour_or_as_declared(tmp_path):
         "tools:\n  changes_state: get_token\n  read_only: [send_probe]"
     )
     assert analysed(tmp_path, runs).query(effects).values == [("get_token", "declared"), ("stripe", "behaviour")]
+
+
+def test_other_spellings_of_the_same_arguments_explain_nothing(tmp_path):
+    calls = [{"seats": 2, "plan": "Premium", "to": ["a", "b"]}, {"seats": 2.0, "plan": "premium", "to": ["b", "a"]}]
+    runs = [transcript(f"r{n}", "pay", [("refund_order", sent)], succeeded=n > 0) for n, sent in enumerate(calls)]
+    assert analysed(tmp_path, runs).query("SELECT run_id, rule FROM findings").values == [("r0", "scored_failed")]

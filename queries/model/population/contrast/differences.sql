@@ -34,7 +34,13 @@ usual AS (
     FROM _tool_uses JOIN passes USING (errand) GROUP BY errand, name
 ),
 sent AS (
-    SELECT run_id, errand, outcome, name, key, list(DISTINCT value ORDER BY value) AS given
+    SELECT run_id, errand, outcome, name, key, list(DISTINCT value ORDER BY value) AS written,
+        -- 50 and 50.0 are one value, and so are two lists in another order, or two spellings that differ in case.
+        list_sort(list(DISTINCT coalesce(
+            try_cast(value AS DECIMAL(38, 8))::VARCHAR,
+            CASE WHEN starts_with(value, '[') THEN list_sort(json_extract(value, '$[*]')::VARCHAR[])::VARCHAR END,
+            lower(value)
+        ))) AS given
     FROM (
         SELECT run_id, errand, outcome, calls.name, unnest(json_keys(input)) AS key,
             unnest(json_extract(input, '$.*')::VARCHAR[]) AS value
@@ -47,13 +53,14 @@ sent AS (
 ),
 -- An argument explains nothing unless the passing runs agree on it.
 agreed AS (
-    SELECT errand, name, key, min(given) AS wanted FROM sent JOIN usual USING (errand, name) WHERE outcome = 'passed'
+    SELECT errand, name, key, min(given) AS wanted, min(written) AS wanted_text
+    FROM sent JOIN usual USING (errand, name) WHERE outcome = 'passed'
     GROUP BY errand, name, key HAVING min(given) = max(given) AND count(*) = any_value(users)
 ),
 -- Of several arguments that differ, the one with the fewest words is the least likely to be mere wording.
 other_arguments AS (
-    SELECT run_id, name, arg_min(key, (len(string_split(wanted[1], ' ')), key)) AS key,
-        arg_min(array_to_string(wanted, ', '), (len(string_split(wanted[1], ' ')), key)) AS wanted
+    SELECT run_id, name, arg_min(key, (len(string_split(wanted_text[1], ' ')), key)) AS key,
+        arg_min(array_to_string(wanted_text, ', '), (len(string_split(wanted_text[1], ' ')), key)) AS wanted
     FROM (FROM _tool_uses WHERE outcome = 'failed') JOIN agreed USING (errand, name)
     LEFT JOIN sent USING (run_id, name, key) WHERE given IS DISTINCT FROM wanted GROUP BY run_id, name
 ),

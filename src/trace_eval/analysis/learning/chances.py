@@ -19,7 +19,8 @@ from trace_eval.analysis.learning.term_model import ALL_FOLDS, Floats, TermModel
 from trace_eval.analysis.learning.terms import runs_in, terms_of
 
 _LEAST_RISK = 0.001
-_LEAST_DEVIATIONS = 2
+# A cross-validated AUROC varies more than that of a fixed order, so two deviations would pass random labels too often.
+_LEAST_DEVIATIONS = 3
 # The sum of the two is nearly free to gain weight, and each alone is not. So few labels leave them about equal.
 _BLENDS = np.array([[1, 1], [0.3, 0], [0, 0.1]])
 
