@@ -100,3 +100,10 @@ def test_spellings_of_one_value_share_a_code_and_a_labelled_number_is_hidden_eve
     hidden = placeholders.hide(text)
     assert len(set(re.findall(r"\[(\w+:\w+)", hidden))) == 3 and "9988" not in hidden
     assert placeholders.restore(hidden) == text
+
+
+@pytest.mark.parametrize("separator", [",", " | "])
+def test_numbers_under_a_personal_heading_are_hidden_and_other_columns_stay(separator):
+    rows = ["result: phone,order,ssn", "---,---,---", "4155550134,7700123456,123456789", "2125550199,7700123457,"]
+    hidden = Placeholders(b"key").hide("\n".join(rows).replace(",", separator))
+    assert re.findall(r"(?<![\w:~])\d{9,}", hidden) == ["7700123456", "7700123457"]

@@ -80,6 +80,7 @@ _FORMS = {
     "street": [rf"\b(\d{{1,5}} (?:{_WORD} ){{1,3}}(?:{_ROAD}))\b"],
     "IP address": [r"(?<![\w.])(?!127\.|0\.)(?<!ersion )((?:\d{1,3}\.){3}\d{1,3})(?!\w|\.\d)"],
 }
+_COLUMN_WORD = re.compile(f"{_PHONE_WORD}|{_ID_WORD}|{_ACCOUNT_WORD}")
 _SHORTEST_IBAN = 15
 
 
@@ -96,7 +97,27 @@ def find_personal(text: str, kinds: Collection[str] = KINDS) -> list[Hit]:
                     end = start + _iban_length(match[0])
                 if start < end:
                     hits.append((start, end, kind))
-    return joined(hits)
+    return joined([*hits, *(hit for hit in _in_columns(text) if hit[2] in kinds)])
+
+
+def _in_columns(text: str) -> Iterator[Hit]:
+    """Finds the numbers that only a heading gives away, in CSV or a Markdown table."""
+    headings: list[str] = []
+    separator = ","
+    for line in re.finditer(r"[^\r\n]+", text) if _COLUMN_WORD.search(text) else ():
+        if len(cells := line[0].split(separator)) == len(headings):
+            at = line.start()
+            for heading, cell in zip(headings, cells, strict=True):
+                value = cell.strip(' "')
+                if (kind := kind_of_field(heading, value)) and kind in _SHAPES:
+                    yield at + cell.index(value), at + cell.index(value) + len(value), kind
+                at += len(cell) + 1
+            continue
+        separator = max("|\t,;", key=line[0].count)
+        # The first heading may follow a label, such as "result: ".
+        headings = [cell.rpartition(":")[2].strip(' *"') for cell in line[0].split(separator)]
+        if len(headings) < 2 or not any(_announced(heading) in _SHAPES for heading in headings):
+            headings = []
 
 
 def _iban_length(text: str) -> int:
