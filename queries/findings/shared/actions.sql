@@ -3,7 +3,6 @@
 --   arguments     the start of its arguments
 --   request       a hash of the tool and its arguments, without keys that differ at each try
 --   gist          the same without free text, which no two runs word alike
---   values_sent   how many values the arguments hold
 --   turn          how often the user had spoken
 --   times_asked   how often the user's last message may have asked for it: a count that the call does not carry, or 1
 --                 where the message asks for a repeat
@@ -37,7 +36,6 @@ SELECT c.run_id, c.step, c.asked_at, c.name, c.effect, c.declared, c.basis, c.id
     hash(c.name, regexp_replace(
         steady, ':"(?:(?:[^"\\ ]|\\.)* ){' || $free_text_spaces || '}(?:[^"\\]|\\.)*"', ':""', 'g'
     )) AS gist,
-    len(string_split(c.input, '":')) - 1 AS values_sent,
     len(list_filter(o.user_steps, lambda asked: asked < c.step)) AS turn,
     coalesce(
         list_max([n FOR n IN u.counts IF n > 1 AND NOT list_contains(numbers_in(c.input), n)]), if(u.asks_again, 1, 0)

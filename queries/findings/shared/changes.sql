@@ -1,6 +1,6 @@
 -- _changes: one row for each call that changed state.
 --   run_id, step, asked_at, name, effect, declared            as in `actions`
---   arguments, request, gist, values_sent, turn, times_asked, announced   as in `actions`
+--   arguments, request, gist, turn, times_asked, announced   as in `actions`
 --   basis, idempotent, acknowledged, altered, differs, others   as in `actions`
 -- makes: _changes
 -- scope: population

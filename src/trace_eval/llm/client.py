@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MAX_USD = 1.0
 _PACKAGES = {"anthropic": "anthropic", "openai": "openai", "bedrock": "boto3", "vertex": "google-auth"}
-_LIKELY_REPLY_TOKENS = 1000
+LIKELY_REPLY_TOKENS = 1000
 
 
 class Client:
@@ -151,7 +151,7 @@ class Client:
         return [outcomes[index] for index in range(len(asked))]
 
     def submit_batch(
-        self, questions: Mapping[str, Question[Shape]], reply_tokens: int = _LIKELY_REPLY_TOKENS
+        self, questions: Mapping[str, Question[Shape]], reply_tokens: int = LIKELY_REPLY_TOKENS
     ) -> SubmittedBatch:
         """Send the leading questions that fit the budget and one batch. `reply_tokens` is for the expected cost.
 

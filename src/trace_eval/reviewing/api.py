@@ -92,8 +92,8 @@ def review(
     Raises:
         TraceEvalError: Nothing could be read, or an argument is wrong.
     """
-    files = (Path(path) if path else None for path in (requests, replies))
-    options = ReviewOptions(sample, next(files), next(files), batch, group, again, model, read_tokens)
+    requests_file, replies_file = (Path(path) if path else None for path in (requests, replies))
+    options = ReviewOptions(sample, requests_file, replies_file, batch, group, again, model, read_tokens)
     with model_client(provider, model, base_url, max_usd, wanted=options.calls_model) as client:
         return review_analysis(analysis_of(source, selection), client, options)[0]
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from trace_eval.base.plurals import counted
 from trace_eval.cache.file_cache import Progress
 from trace_eval.llm import Answer, Client, Failure, FailureKind, Question
+from trace_eval.llm.client import LIKELY_REPLY_TOKENS
 from trace_eval.reviewing.question import Reply, RunToReview
 from trace_eval.reviewing.reviewer import Reviewer
 
-LIKELY_REPLY_TOKENS = 1000
 _RUNS_TO_FORECAST_FROM = 16
 _READING_SHARE = 0.95
 """The rest of the budget is kept for grouping the issues."""
@@ -29,17 +29,16 @@ def forecast(reviewer: Reviewer, client: Client, run_ids: Sequence[str], *, batc
     """Return about how many of the runs the budget will cover, and a sentence that says what that will cost."""
     each = likely_cost(reviewer, client, run_ids, batch=batch)
     reads, limit = f"{client.config.model} will read", f"${client.usd_left:,.2f}"
+    total, runs = len(run_ids), counted(len(run_ids), "run")
     if each is None:
-        return len(
-            run_ids
-        ), f"{reads} up to {counted(len(run_ids), 'run')}. Its price is unknown; the limit is {limit}."
+        return total, f"{reads} up to {runs}. Its price is unknown; the limit is {limit}."
     if not each:
-        return len(run_ids), f"{reads} {counted(len(run_ids), 'run')}, at no cost."
-    if each * len(run_ids) <= _READING_SHARE * client.usd_left:
-        return len(run_ids), f"{reads} {counted(len(run_ids), 'run')}, for about ${each * len(run_ids):,.2f}."
+        return total, f"{reads} {runs}, at no cost."
+    if each * total <= _READING_SHARE * client.usd_left:
+        return total, f"{reads} {runs}, for about ${each * total:,.2f}."
     count = int(_READING_SHARE * client.usd_left / each)
-    rest = f"All would cost about ${each * len(run_ids):,.2f}; --max-usd raises the limit."
-    return count, f"{reads} about {count:,} of {counted(len(run_ids), 'run')}, for at most {limit}. {rest}"
+    rest = f"All would cost about ${each * total:,.2f}; --max-usd raises the limit."
+    return count, f"{reads} about {count:,} of {runs}, for at most {limit}. {rest}"
 
 
 def read_runs(reviewer: Reviewer, client: Client, run_ids: Sequence[str], expected: int, progress: Progress) -> None:

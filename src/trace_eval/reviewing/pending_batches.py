@@ -13,7 +13,7 @@ from trace_eval.base.plurals import counted
 from trace_eval.base.project import private_dir, state_dir
 from trace_eval.base.whole_files import write_whole
 from trace_eval.llm import Answer, Client, SubmittedBatch
-from trace_eval.reviewing.calls import LIKELY_REPLY_TOKENS, forecast
+from trace_eval.reviewing.calls import forecast
 from trace_eval.reviewing.records import RunKey
 from trace_eval.reviewing.reviewer import Reviewer
 
@@ -34,7 +34,7 @@ def send_batch(reviewer: Reviewer, client: Client, run_ids: Sequence[str], annou
     folder = private_dir(_FOLDER)
     affordable, _ = forecast(reviewer, client, run_ids, batch=True)
     asked = {one.loaded.run_id: one for one in reviewer.to_review(run_ids[: min(max(affordable, 1), _MOST_RUNS)])}
-    batch = client.submit_batch({run_id: one.question for run_id, one in asked.items()}, LIKELY_REPLY_TOKENS)
+    batch = client.submit_batch({run_id: one.question for run_id, one in asked.items()})
     waiting = [RunKey(run_id, asked[run_id].loaded.run.transcript) for run_id in batch.keys]
     pending = _Pending(batch=batch, sent_at=datetime.now(UTC), waiting=waiting)
     _save(folder / f"{hashlib.sha256(batch.id.encode()).hexdigest()[:16]}.json", pending)

@@ -17,7 +17,7 @@ from trace_eval.reviewing.calls import group_issues, likely_cost, read_runs
 from trace_eval.reviewing.causes import known_causes
 from trace_eval.reviewing.records import save_draw
 from trace_eval.reviewing.reviewer import Reviewer
-from trace_eval.store.durable import Store
+from trace_eval.store.durable import Folder, Store
 from trace_eval.watch.alerts import one_line
 from trace_eval.watch.arrivals import Arrival, arrivals, merge
 from trace_eval.watch.daily_budget import DailyBudget, today
@@ -64,9 +64,8 @@ def validate(options: WatchOptions) -> list[str]:
 
 def look(store: Store, options: WatchOptions, started_s: float) -> list[str]:
     """Review the drawn runs that have finished since the last look. Returns lines for the server's log."""
-    folder = Store(f"{store.location}/watch/reviews").folder
     queue, now_s = _queue(store.location), time.time()
-    with turn(folder) as is_ours:
+    with turn(_folder(store)) as is_ours:
         if not is_ours:
             return []
         for trace_id, arrival in arrivals(store, queue.looked_s, now_s)[0].items():
@@ -127,6 +126,10 @@ def _share(options: WatchOptions, queue: _Queue, budget: DailyBudget, new_runs: 
     return min(options.review_share, affordable)
 
 
+def _folder(store: Store) -> Folder:
+    return Store(f"{store.location}/watch/reviews").folder
+
+
 def _model(options: WatchOptions) -> ModelConfig:
     if not (config := find_model(*options.model)):
         raise TraceEvalError(f"--review needs a model. {HOW_TO_CONFIGURE}")
@@ -137,7 +140,7 @@ class _Causes:
     """Keeps the causes' titles by id, since a look reads only the latest runs and their reviews."""
 
     def __init__(self, store: Store) -> None:
-        self._folder = Store(f"{store.location}/watch/reviews").folder
+        self._folder = _folder(store)
         try:
             stored = msgspec.json.decode(self._folder.read([_CAUSES])[0], type=_StoredCauses)
         except FileNotFoundError:
