@@ -224,3 +224,10 @@ def test_two_reviews_at_once_pay_for_each_run_once(model, desk):
     with ThreadPoolExecutor(2) as pool:
         assert sum(result.work.read for result in pool.map(trace_eval.review, [desk, desk])) == 10
     assert len(model.requests) == 11
+
+
+def test_a_gate_does_not_pass_when_the_model_gave_no_answer_on_a_run(cli, model):
+    model.script = lambda one: Reply("No.", stop="refusal") if SAID[WRONG_DAY] in one.question else reviewer(one)
+    path = write("runs.jsonl", order_run("sound"), order_run("refused", WRONG_DAY, 9))
+    result = cli("analyze", path, "--review", "--fail-on", 4, "-f", "json")
+    assert result.code == 3 and "no usable answer" in result.json["gate"]["reason"]

@@ -69,6 +69,9 @@ def analyze(
         result = overview(analysis, by)
     if fail_on:
         result["gate"] = severity_gate(result, fail_on)
+        if result["gate"]["verdict"] == "passed" and reviewed is not None and reviewed.work.unanswered:
+            missing = f"requests of the review that got no usable answer: {len(reviewed.work.unanswered):,}"
+            result["gate"] = {"verdict": "inconclusive", "reason": missing}
 
     def layout() -> "Document":
         from trace_eval.report.overview import overview_document
